@@ -1,0 +1,90 @@
+"""Turn one list, NumPy array or pandas column into a `Column`."""
+
+from collections import deque
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from streamkin.errors import InputError
+from streamkin.inputs.table import Column
+
+# A live fleet sends the same ids at every tick, and comparing them is ten times quicker than converting.
+_REMEMBERED_ROWS = range(1_000, 2_000_001)  # Fewer convert quickly; more would pin too much memory.
+_recent: deque[tuple[NDArray[Any], pa.Array]] = deque(maxlen=2)
+
+
+def from_python(cells: Any, name: Hashable) -> "Column | None":
+    """A column, or None if `cells` is a single value."""
+    if type(cells) is np.ndarray and cells.ndim == 1:
+        return _from_numpy(cells)
+    if isinstance(cells, (list, tuple, range)):
+        return _from_list(cells)
+    if isinstance(cells, (pa.Array, pa.ChunkedArray)):
+        return cells
+    if isinstance(cells, (str, bytes)) or not isinstance(cells, Iterable):
+        return None
+    if hasattr(cells, "to_arrow"):
+        return cells.to_arrow()
+    if getattr(cells, "ndim", 1) != 1 or isinstance(cells, (dict, set)):
+        raise InputError(f'Column "{name}" must be a list or an array of one dimension.')
+    if isinstance(cells, np.ma.MaskedArray):
+        return pa.array(cells)
+    return from_pandas(cells) if hasattr(cells, "to_numpy") else _from_list(list(cells))
+
+
+def from_pandas(series: Any) -> Column:
+    """A Series or an Index, without a copy where its type allows."""
+    if isinstance(series.dtype, np.dtype):
+        return _from_numpy(series.values)
+    cells = series.array
+    if hasattr(cells, "to_timestamp"):  # Periods count from their start.
+        return _from_numpy(cells.to_timestamp().to_numpy())
+    return _from_objects(cells)
+
+
+def _from_numpy(cells: NDArray[Any]) -> Column:
+    if cells.dtype.kind in "fiuMmb":
+        return cells if cells.dtype.isnative else cells.astype(cells.dtype.newbyteorder())
+    if cells.dtype.kind not in "UO" or len(cells) not in _REMEMBERED_ROWS:
+        return _from_objects(cells)
+    for earlier, converted in tuple(_recent):
+        if earlier.dtype == cells.dtype and earlier.shape == cells.shape and _same(earlier, cells):
+            return converted
+    converted = _from_objects(cells)
+    if pa.types.is_string(converted.type):
+        _recent.append((cells.copy(), converted))
+    return converted
+
+
+def _same(first: NDArray[Any], second: NDArray[Any]) -> bool:
+    if first.dtype.kind == "O":  # The very same strings, which cannot have changed.
+        return first.tobytes() == second.tobytes()
+    return np.array_equal(first.view(np.uint32), np.ascontiguousarray(second).view(np.uint32))
+
+
+def _from_list(cells: Any) -> Column:
+    if len(cells) and isinstance(cells[0], (float, np.datetime64)):
+        with suppress(ValueError):
+            if (array := np.array(cells)).dtype.kind in "fM" and array.ndim == 1:
+                return array  # Ten times quicker than Arrow for the short lists of a wide table.
+    return _from_objects(cells)
+
+
+def _from_objects(cells: Any) -> Column:
+    try:
+        return pa.array(cells, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+        return _from_mixed(list(cells))
+
+
+def _from_mixed(cells: list[Any]) -> pa.Array:
+    """Cells of several types become text, and are then read as a file's would be."""
+    absent = ("None", "nan", "NaT", "<NA>")
+    text = [cell if isinstance(cell, str) or str(cell) not in absent else None for cell in cells]
+    return pa.array(
+        [None if cell is None else str(cell).encode(errors="replace") for cell in text], pa.string()
+    )

@@ -1,0 +1,75 @@
+"""Columns as a source holds them, before anyone knows what they mean."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Column: TypeAlias = "NDArray[Any] | pa.Array | pa.ChunkedArray"
+"""NumPy holds only numbers and times. All else is Arrow."""
+Floats: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+
+Kind = Literal["integer", "number", "empty", "numeral", "time", "clock", "text", "other"]
+"""A "clock" is a time of day. A "numeral" is typed as text, but reads as a number."""
+NUMERIC = ("integer", "number", "empty")
+
+
+class Header(NamedTuple):
+    """All that the plan for a table in memory rests on."""
+
+    names: tuple[Hashable, ...]
+    """An unnamed column has "". Under a header of two levels, the value columns have pairs."""
+    kinds: tuple[Kind, ...]
+    indexes: int = 0
+    """How many of the first columns label the rows, as a pandas index does."""
+    levels: tuple[str, ...] = ()
+    """The names of the two levels, if there are two."""
+
+
+class Table(NamedTuple):
+    columns: Sequence[Column]
+    length: int
+    first_row: int = 0
+    """What messages call the first row."""
+    from_text: bool = False
+    """Whether a person could have typed it, with stray spaces, blank rows and footers."""
+
+    def cut(self, start: int, length: int) -> "Table":
+        if length >= self.length:
+            return self
+        columns = [column[start : start + length] for column in self.columns]
+        return Table(columns, min(length, self.length - start), self.first_row + start, self.from_text)
+
+
+class CellError(Exception):
+    """A cell that cannot be read. Whoever knows its column and row turns this into an `InputError`."""
+
+    def __init__(self, position: int, problem: str) -> None:
+        self.position = position
+        self.problem = problem
+
+
+def as_arrow(column: Column) -> pa.Array:
+    if isinstance(column, pa.ChunkedArray):
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return column if isinstance(column, pa.Array) else pa.array(column, from_pandas=True)
+
+
+def decoded(column: Column) -> pa.Array:
+    """The column in the plain encoding that every Arrow kernel takes."""
+    array = as_arrow(column)
+    if isinstance(array, pa.DictionaryArray):
+        return decoded(array.dictionary).take(array.indices)
+    return array.cast(pa.large_string()) if isinstance(array, pa.StringViewArray) else array
+
+
+def is_text(array: pa.Array) -> bool:
+    return isinstance(array, (pa.StringArray, pa.LargeStringArray))
+
+
+def as_mask(array: pa.Array) -> Mask:
+    """Arrow's booleans for NumPy, with null as false."""
+    return np.asarray(array.fill_null(False))
