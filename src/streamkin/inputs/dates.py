@@ -40,7 +40,11 @@ _MOMENT = rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<date>.*?)(?:[t ,_
 def is_date(cell: str) -> bool:
     """Whether text has the shape of a date, with or without a time of day."""
     moment = re.match(_MOMENT, cell.lower()) if re.search(r"\d", cell) else None
-    return moment is not None and any(pattern.fullmatch(moment["date"]) for pattern in _DATES)
+    if moment is None:
+        return False
+    if is_clock(cell):  # 18.00.00 has the shape too.
+        return not np.isnan(_days(cell, True))
+    return any(pattern.fullmatch(moment["date"]) for pattern in _DATES)
 
 
 def is_clock(cell: str) -> bool:
@@ -74,7 +78,7 @@ def parse(text: pa.Array, day_first: bool | None) -> tuple[Floats, Mask]:
     dates = parts.field("date").fill_null("").dictionary_encode()
     if day_first is None:
         _refuse_ambiguous(text)
-    days = np.array([_days(cell, bool(day_first)) for cell in dates.dictionary.to_pylist()])
+    days = _all_days(dates.dictionary.to_pylist(), bool(day_first))
     micros = days[dates.indices.to_numpy()] * DAY + np.rint(_seconds(parts) * 1e6)
     rows = moments.indices.to_numpy()
     return micros[rows], as_mask(pc.not_equal(parts.field("zone"), ""))[rows]
@@ -88,6 +92,14 @@ def _refuse_ambiguous(text: pa.Array) -> None:
             f'"{text[position]}" could have the day or the month first. '
             f"Say which with {flag('day_first')} or --no-day-first",
         )
+
+
+def _all_days(cells: list[str], day_first: bool) -> Floats:
+    """Where only some dates have the year last, a spreadsheet has rewritten the others, mostly wrongly."""
+    days = np.array([_days(cell, day_first) for cell in cells], np.float64)
+    year_last = np.array([has_year_last(cell) for cell in cells])
+    days[year_last != year_last[np.isfinite(days).argmax()]] = np.nan
+    return days
 
 
 @lru_cache(maxsize=1 << 14)

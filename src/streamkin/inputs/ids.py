@@ -1,6 +1,5 @@
 """Read one column, or a few together, as stream ids."""
 
-import unicodedata
 from collections.abc import Hashable, Sequence
 from functools import reduce
 from numbers import Integral
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 
 from streamkin.errors import InputError
 from streamkin.inputs.layout import flag
+from streamkin.inputs.names import tidy
 from streamkin.inputs.table import Column, as_arrow, decoded
 
 _READY = (pa.StringArray, pa.LargeStringArray, pa.Int64Array)
@@ -53,10 +53,9 @@ def _typed(array: pa.Array) -> pa.Array:
 
 
 def _tidied(text: pa.Array) -> pa.Array:
-    """Ids that look the same become the same: no outer spaces, and one way to write each accent."""
     if pc.all(pc.string_is_ascii(text)).as_py() is False:
         coded = text.dictionary_encode()
-        names = [unicodedata.normalize("NFC", name).strip() for name in coded.dictionary.to_pylist()]
+        names = [tidy(name) for name in coded.dictionary.to_pylist()]
         text = pa.array(names, pa.string()).take(coded.indices)
     else:
         text = pc.ascii_trim_whitespace(text)

@@ -1,7 +1,7 @@
 """Tell what kind of thing a cell or a column holds."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -12,6 +12,7 @@ from streamkin.inputs.layout import Layout
 from streamkin.inputs.numbers import NUMBER, gaps
 from streamkin.inputs.table import Column, Kind, decoded
 
+_PEEK_ROWS = 8  # Enough to tell whether text spells times; cheap enough for every tick.
 _NUMPY_KINDS: dict[str, Kind] = {"f": "number", "i": "integer", "u": "integer", "M": "time", "m": "time"}
 
 
@@ -69,10 +70,18 @@ def spread(column: Column, most: int) -> list[str]:
     return [cell.strip() for cell in text.to_pylist()]
 
 
-def kind_of_typed(column: Column, layout: Layout, most: int) -> Kind:
+def typed_kinds(names: Sequence[Hashable], columns: Sequence[Column], layout: Layout) -> tuple[Kind, ...]:
+    ids = layout.stream or ("stream",)
+    return tuple(
+        "text" if name in ids else kind_of_typed(column, layout)
+        for name, column in zip(names, columns, strict=True)
+    )
+
+
+def kind_of_typed(column: Column, layout: Layout) -> Kind:
     """The kind of a typed column, where text may still spell times or numbers."""
     kind = kind_of_column(column)
     if kind != "text":
         return kind
-    kind = kind_of_text(spread(column[:most], most), layout)
+    kind = kind_of_text(spread(column[:_PEEK_ROWS], _PEEK_ROWS), layout)
     return "numeral" if kind in ("integer", "number") else "text" if kind == "empty" else kind

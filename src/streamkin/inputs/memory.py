@@ -11,15 +11,14 @@ import pyarrow as pa
 from streamkin.errors import InputError
 from streamkin.inputs.columns import from_pandas, from_python
 from streamkin.inputs.dataset import CHUNK_ROWS, Dataset
-from streamkin.inputs.kinds import kind_of_typed
-from streamkin.inputs.layout import Layout, listed
+from streamkin.inputs.kinds import kind_of_typed, typed_kinds
+from streamkin.inputs.layout import Layout
 from streamkin.inputs.notes import describe
 from streamkin.inputs.plan import Plan
 from streamkin.inputs.reshape import reshape
 from streamkin.inputs.roles import make_plan
-from streamkin.inputs.table import Column, Header, Kind, Table
+from streamkin.inputs.table import Column, Header, Table
 
-_PEEK_ROWS = 8  # Enough to tell whether text spells times; cheap enough for every tick.
 _FEW_COLUMNS = 32  # Above this, one block from pandas beats asking for each column (10 us apiece).
 
 _Parts = tuple[list[Hashable], list[Column], int, tuple[str, ...]]
@@ -36,14 +35,6 @@ def load_table(data: object, layout: Layout) -> Dataset:
     if len({chunk.dated for chunk in chunks}) > 1:
         raise InputError("The time column mixes dates and plain numbers.")
     return Dataset(chunks, notes, sum(map(len, chunks)))
-
-
-def typed_kinds(names: Sequence[Hashable], columns: Sequence[Column], layout: Layout) -> tuple[Kind, ...]:
-    ids = listed(layout.stream) or ("stream",)
-    return tuple(
-        "text" if name in ids else kind_of_typed(column, layout, _PEEK_ROWS)
-        for name, column in zip(names, columns, strict=True)
-    )
 
 
 @lru_cache(maxsize=16)
@@ -112,6 +103,6 @@ def _from_index(index: Any, taken: Sequence[Hashable]) -> tuple[list[Hashable], 
     columns = [from_pandas(index.get_level_values(i)) for i in levels]
     names = [index.names[i] or "" for i in levels]
     if names == ["", ""] and "time" not in taken and "stream" not in taken:
-        first, second = (kind_of_typed(column, Layout(), _PEEK_ROWS) for column in columns)
+        first, second = (kind_of_typed(column, Layout()) for column in columns)
         names = ["time", "stream"] if first == "time" or second == "text" else ["stream", "time"]
     return names, columns

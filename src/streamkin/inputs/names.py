@@ -1,6 +1,7 @@
 """The usual names of columns, recognised in any letter case and with a unit after them."""
 
 import re
+import unicodedata
 from collections.abc import Hashable, Sequence
 
 from streamkin.errors import InputError
@@ -37,6 +38,11 @@ REMARKS = (
 
 _UNIT = re.compile(r"\s*[(\[].*[)\]]$|(?<=.)[ _](s|ms|us|ns|sec|seconds|utc)$")
 _ID = re.compile(r"(?i:(^|[ _.-])id)$|[a-z]I[dD]$")
+
+
+def tidy(name: str) -> str:
+    """Names that look the same become the same: no outer spaces, and one way to write each accent."""
+    return unicodedata.normalize("NFC", name).strip()
 
 
 def key(name: Hashable) -> str:

@@ -16,7 +16,7 @@ _UNITS = {
 }
 
 
-def describe(plan: Plan, layout: Layout, per_file: bool = False) -> tuple[str, ...]:
+def describe(plan: Plan, layout: Layout) -> tuple[str, ...]:
     def named(positions: Iterable[int]) -> str:
         return quoted(plan.names[i] or "(index)" for i in positions)
 
@@ -24,7 +24,7 @@ def describe(plan: Plan, layout: Layout, per_file: bool = False) -> tuple[str, .
     style = ", ".join(filter(None, (_UNITS.get(layout.time_unit or ""), order, layout.timezone)))
     style = f" ({style})" if style else ""
     time, values = f"time {named(plan.time)}{style}", f"values {quoted(plan.channels)}"
-    if per_file:
+    if plan.per_file:
         notes = [f"one stream per file: {time}, {values}"]
     elif not plan.time:
         span = f"{named(plan.values[0][:1])} to {named(plan.values[0][-1:])}"

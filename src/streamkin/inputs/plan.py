@@ -27,6 +27,12 @@ class Plan:
     """For each channel, its one column, or its column for each label."""
     labels: pa.Array | None = None
     ignored: tuple[int, ...] = ()
+    per_file: bool = False
+    """Whether the one label is the name of the file."""
+
+    @property
+    def value_columns(self) -> list[int]:
+        return [i for channel in self.values for i in channel if i != ABSENT]
 
     @property
     def readings_per_row(self) -> int:

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from streamkin.errors import InputError
 from streamkin.inputs.dataset import CHUNK_ROWS
@@ -12,7 +13,7 @@ from streamkin.inputs.ids import to_ids
 from streamkin.inputs.layout import Layout, quoted
 from streamkin.inputs.numbers import to_numbers
 from streamkin.inputs.plan import ABSENT, Plan
-from streamkin.inputs.table import CellError, Column, Floats, Mask, Table, as_arrow, as_mask
+from streamkin.inputs.table import CellError, Column, Floats, Mask, Table, as_arrow, as_mask, is_text
 from streamkin.inputs.times import to_times
 from streamkin.readings import Readings
 
@@ -65,6 +66,8 @@ def _transposed(table: Table, plan: Plan, layout: Layout) -> Readings:
     times, dated = read_times(table, plan, layout)
     keep, dropped = _complete_rows(table, names, None)
     values, column, row = _filled_cells(table, plan, layout, keep)
+    if silent := (table.length if keep is None else int(keep.sum())) - len(np.unique(row)):
+        dropped["no values"] = silent
     coded = names.dictionary_encode()
     return Readings(coded.take(row), times[column], values, plan.channels, dated, dropped)
 
@@ -111,7 +114,8 @@ def _blank_rows(table: Table) -> Mask:
     """A blank row of a file is only spacing, not a lost reading."""
     blank = np.ones(table.length, bool)
     for column in table.columns:
-        blank &= as_mask(as_arrow(column).is_null())
+        cells = as_arrow(column)
+        blank &= ~as_mask(pc.match_substring_regex(cells, r"\S") if is_text(cells) else cells.is_valid())
     return blank
 
 

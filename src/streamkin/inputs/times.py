@@ -53,8 +53,6 @@ def to_times(columns: Sequence[Column], layout: Layout, lenient: bool = False) -
 def guess_unit(numbers: Floats, name: str) -> str:
     """What a file's numeric times count, going by their size."""
     numbers = numbers[np.isfinite(numbers)]
-    if not len(numbers):
-        return "plain"
     typical = float(np.median(numbers))
     for unit, microseconds in _MICROSECONDS.items():
         if _EPOCH_SECONDS[0] <= typical * microseconds / 1e6 <= _EPOCH_SECONDS[1]:
@@ -62,9 +60,19 @@ def guess_unit(numbers: Floats, name: str) -> str:
     if typical >= 19e6 and as_mask(pc.match_substring_regex(_digits(numbers), _PACKED)).all():
         return "yyyymmdd"
     # A count of seconds can be of this size too, but would not be called a date.
-    if _EXCEL_DAYS[0] <= numbers.min() and numbers.max() <= _EXCEL_DAYS[1]:
-        return "excel" if "date" in name.lower() else "maybe excel"
-    return "plain"
+    return "excel" if might_be_excel(numbers) and "date" in name.lower() else "plain"
+
+
+def might_be_excel(numbers: Floats) -> bool:
+    return bool(_EXCEL_DAYS[0] <= np.nanmin(numbers) and np.nanmax(numbers) <= _EXCEL_DAYS[1])
+
+
+def iso_type(text: pa.Array) -> pa.DataType | None:
+    """The type under which Arrow reads the first rows, if they are ISO 8601."""
+    for kind in _ISO_TYPES:
+        with suppress(pa.ArrowInvalid):
+            return text[:_PROBE_ROWS].cast(kind).type
+    return None
 
 
 def _microseconds(moments: NDArray[Any]) -> Floats:
@@ -106,8 +114,9 @@ def _digits(numbers: Floats) -> pa.Array:
 
 
 def _from_text(cells: pa.Array, layout: Layout, lenient: bool) -> tuple[Floats, bool]:
-    if (micros := _from_iso(cells, layout)) is not None:
-        return micros, True
+    if (iso := iso_type(cells)) is not None:
+        with suppress(pa.ArrowInvalid):
+            return to_times([cells.cast(iso)], layout)
     text = without_gaps(cells, layout)
     kind = kind_of_text(spread(text, _PROBE_ROWS), layout)
     if kind in ("integer", "number") or (layout.time_unit and kind != "time"):
@@ -116,14 +125,6 @@ def _from_text(cells: pa.Array, layout: Layout, lenient: bool) -> tuple[Floats, 
     if kind == "clock":
         text = pc.binary_join_element_wise("1970-01-01", text.cast(pa.string()), " ")
     return _from_dates(text, layout, lenient), True
-
-
-def _from_iso(text: pa.Array, layout: Layout) -> Floats | None:
-    for kind in _ISO_TYPES:
-        with suppress(pa.ArrowInvalid):
-            text[:_PROBE_ROWS].cast(kind)
-            return to_times([text.cast(kind)], layout)[0]
-    return None
 
 
 def _from_dates(text: pa.Array, layout: Layout, lenient: bool) -> Floats:

@@ -1,0 +1,121 @@
+"""Load one file or many as one dataset."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from streamkin.errors import InputError
+from streamkin.inputs.dataset import Dataset
+from streamkin.inputs.layout import Layout, flag
+from streamkin.inputs.notes import describe
+from streamkin.inputs.paths import blaming, find_files, stream_names
+from streamkin.inputs.plan import Plan
+from streamkin.inputs.reshape import reshape
+from streamkin.inputs.survey import Survey, survey
+from streamkin.readings import Readings
+
+_MOST_NOTES = 8  # Files that differ each add their own; more than this is noise.
+
+
+def load_files(paths: Sequence[object], layout: Layout) -> Dataset:
+    files = find_files(paths)
+    surveys = [found for file in files if (found := survey(file, layout))]
+    empty = len(files) - len(surveys)
+    notes = [f"files with a header but no rows: {empty}"] if empty else []
+    if not surveys:
+        return Dataset([], tuple(notes), 0)
+    _check_times(surveys)
+    if layout.day_first is None:
+        surveys = _with_day_order(surveys)
+    if layout.per_file or (layout.per_file is None and _look_like_streams(surveys)):
+        names = stream_names([found.file for found in surveys])
+        surveys = [
+            replace(found, plan=_as_stream(found.plan, name))
+            for found, name in zip(surveys, names, strict=True)
+        ]
+    if len(files) > 1:
+        notes.insert(0, f"{len(files):,} files")
+    notes += [note for found in surveys for note in (*describe(found.plan, found.layout), *found.notes)]
+    rows = sum(found.rows * found.plan.readings_per_row for found in surveys)
+    return Dataset(lambda: _chunks(surveys), tuple(dict.fromkeys(notes))[:_MOST_NOTES], rows)
+
+
+def _chunks(surveys: Sequence[Survey]) -> Iterator[Readings]:
+    channels = _all_channels(surveys)
+    text_ids = any(found.text_ids for found in surveys)
+    for found in surveys:
+        with blaming(found.file.name):
+            for table in found.read(found.plan, found.layout):
+                for chunk in reshape(table, found.plan, found.layout):
+                    if len(chunk) and chunk.dated != found.dated:
+                        raise InputError("The time column mixes dates and plain numbers.")
+                    yield _conformed(replace(chunk, dated=found.dated), channels, text_ids)
+
+
+def _all_channels(surveys: Sequence[Survey]) -> tuple[str, ...]:
+    """The first file's channels, then those that later files add. "Value" and "value" are one."""
+    channels = dict.fromkeys(surveys[0].plan.channels)
+    for found in surveys[1:]:
+        known = {name.casefold() for name in channels}
+        channels |= dict.fromkeys(name for name in found.plan.channels if name.casefold() not in known)
+    return tuple(channels)
+
+
+def _conformed(chunk: Readings, channels: tuple[str, ...], text_ids: bool) -> Readings:
+    if chunk.channels != channels:
+        own = {name.casefold(): values for name, values in zip(chunk.channels, chunk.values, strict=True)}
+        gap = np.full(len(chunk), np.nan)
+        chunk = replace(
+            chunk, values=tuple(own.get(name.casefold(), gap) for name in channels), channels=channels
+        )
+    if text_ids and pa.types.is_integer(getattr(chunk.streams.type, "value_type", chunk.streams.type)):
+        chunk = replace(chunk, streams=chunk.streams.cast(pa.string()))
+    return chunk
+
+
+def _check_times(surveys: Sequence[Survey]) -> None:
+    example = {found.dated: found.file.name for found in surveys}
+    if len(example) > 1:
+        raise InputError(
+            f"{example[True]} has dates, but {example[False]} has plain numbers for times. "
+            f"Say what the numbers count with {flag('time_unit')}."
+        )
+
+
+def _with_day_order(surveys: list[Survey]) -> list[Survey]:
+    """A file that does not show whether its days come first goes by the others, if they agree."""
+    orders = {i: found.shows_day_first() for i, found in enumerate(surveys) if found.year_last}
+    shown = set(orders.values()) - {None}
+    common = shown.pop() if len(shown) == 1 else None
+    settled = list(surveys)
+    for i, order in orders.items():
+        layout = replace(surveys[i].layout, day_first=common if order is None else order)
+        settled[i] = replace(surveys[i], layout=layout)
+    return settled
+
+
+def _look_like_streams(surveys: Sequence[Survey]) -> bool:
+    """Whether files without ids are a stream each, rather than parts of one wide table.
+
+    Parts have different columns, or the same columns at different times.
+    """
+    if len(surveys) < 2 or any(found.plan.stream or len(found.plan.channels) > 1 for found in surveys):
+        return False
+    columns = [{str(found.plan.names[i]).casefold() for i in found.plan.value_columns} for found in surveys]
+    if not set.intersection(*columns):
+        return False
+    spans = sorted(found.span for found in surveys)
+    overlaps = sum(later[0] < earlier[1] or later == earlier for earlier, later in pairwise(spans))
+    return len(set.union(*columns)) == 1 or 2 * overlaps >= len(spans) - 1
+
+
+def _as_stream(plan: Plan, name: str) -> Plan:
+    """Read a wide table's columns as the channels of one stream."""
+    if plan.stream:
+        return plan
+    channels = tuple(str(plan.names[i]) for i in plan.value_columns)
+    values = tuple((i,) for i in plan.value_columns)
+    return replace(plan, channels=channels, values=values, labels=pa.array([name]), per_file=True)

@@ -1,0 +1,142 @@
+"""JSON Lines, or one JSON array of objects. The keys of nested objects are joined with dots.
+
+Arrow reads each block whose keys and types are those of the first record. Python reads any other as text.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.json
+
+from streamkin.errors import InputError
+from streamkin.inputs.formats import source
+from streamkin.inputs.layout import Layout
+from streamkin.inputs.names import tidy
+from streamkin.inputs.plan import Plan
+from streamkin.inputs.table import Header, Table
+
+_Record = dict[str, str]
+# Numbers stay as they are written, so that the ids 1.10 and 1.1 stay apart.
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+_NO_RECORD = ("//", "```")  # Comments, and the fence of text copied from a web page.
+
+
+def is_json(start: bytes) -> bool:
+    """Zero bytes are dropped so that UTF-16 is recognised too."""
+    return re.match(rb'[^ -~]*((//|```).*\s*)*\s*(\[\s*)?\{\s*"', start.replace(b"\0", b"")) is not None
+
+
+def open_json(path: Path, layout: Layout) -> source.Source:
+    start, whole = source.first_lines(path, layout.encoding)
+    if start.lstrip().startswith(b"["):
+        return _open_array(path, layout)
+    records = _records(start, 1)
+    file = _File(path, _types(start), dict.fromkeys(key for record in records for key in record))
+    if not whole:
+        file.find_later_keys(layout)
+    sample = _as_table(records, file.names, 1)
+    header = Header(tuple(file.names), source.text_kinds(sample, layout))
+    return source.Source(
+        header, sample, whole, source.estimate_rows(path, len(start), len(records)), file.read
+    )
+
+
+def _open_array(path: Path, layout: Layout) -> source.Source:
+    text = b"".join(source.blocks(path, layout.encoding, source.BLOCK_BYTES)).decode()
+    try:
+        records = [_flat(item, row) for row, item in enumerate(_DECODER.decode(text), 1)]
+    except json.JSONDecodeError as error:
+        raise InputError(f"Line {error.lineno} is not valid JSON: {error.msg}.") from None
+    names = tuple(dict.fromkeys(key for record in records for key in record))
+    table = _as_table(records, names, 1)
+    header = Header(names, source.text_kinds(table, layout))
+    return source.Source(header, table, True, table.length, lambda *_: iter([table]))
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    types: dict[str, pa.DataType]
+    names: dict[str, None]
+
+    def find_later_keys(self, layout: Layout) -> None:
+        """A stream or a channel may first appear anywhere, so this takes a pass of its own."""
+        row = 1
+        for block in source.blocks(self.path, layout.encoding, source.BLOCK_BYTES):
+            if (table := _by_arrow(block, self.types)) is not None:
+                row += len(table)
+                continue
+            records = _records(bytes(block), row)
+            self.names.update(dict.fromkeys(key for record in records for key in record))
+            row += len(records)
+
+    def read(self, plan: Plan, layout: Layout) -> Iterator[Table]:
+        ids = [str(plan.names[i]) for i in plan.stream]
+        types = self.types | {name: pa.int64() for name in ids if self.types.get(name) == pa.float64()}
+        row = 1
+        for block in source.blocks(self.path, layout.encoding, source.BLOCK_BYTES):
+            if (found := _by_arrow(block, types)) is None:
+                table = _as_table(_records(bytes(block), row), self.names, row)
+            else:
+                columns = [found[name] if name in types else pa.nulls(len(found)) for name in self.names]
+                table = Table(columns, len(found), row, from_text=True)
+            row += table.length
+            yield table
+
+
+def _types(start: bytes) -> dict[str, pa.DataType]:
+    with suppress(ValueError):
+        first = json.loads(start.partition(b"\n")[0])
+        return {
+            tidy(key): pa.string() if isinstance(cell, str) else pa.float64() for key, cell in first.items()
+        }
+    return {}
+
+
+def _by_arrow(block: memoryview, types: dict[str, pa.DataType]) -> pa.Table | None:
+    options = pa.json.ParseOptions(explicit_schema=pa.schema(types), unexpected_field_behavior="error")
+    with suppress(pa.ArrowInvalid):
+        table = pa.json.read_json(pa.BufferReader(block), parse_options=options)
+        table.validate(full=True)  # Arrow's JSON reader lets bytes through that are not UTF-8.
+        return table
+    return None
+
+
+def _records(block: bytes, first_row: int) -> list[_Record]:
+    records = []
+    for row, raw in enumerate(block.splitlines(), first_row):
+        line = raw.decode().strip().removesuffix(",")
+        try:
+            records.append(
+                _flat(_DECODER.decode(line), row) if line and not line.startswith(_NO_RECORD) else {}
+            )
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"Line {row} is not one JSON object: {error.msg} at character {error.colno}."
+            ) from None
+    return records
+
+
+def _flat(item: Any, row: int, prefix: str = "") -> _Record:
+    if not isinstance(item, dict):
+        raise InputError(
+            f'Record {row} is not a JSON object such as {{"stream": "a", "time": 1, "value": 2}}.'
+        )
+    record: _Record = {}
+    for key, cell in item.items():
+        if isinstance(cell, dict):
+            record |= _flat(cell, row, f"{prefix}{key}.")
+        else:
+            record[prefix + tidy(key)] = "" if cell is None else str(cell)
+    return record
+
+
+def _as_table(records: list[_Record], names: Iterable[str], row: int) -> Table:
+    columns = [pa.array([record.get(name) or None for record in records], pa.string()) for name in names]
+    return Table(columns, len(records), row, from_text=True)
