@@ -7,14 +7,12 @@ columns hold ids, times and values, and `reshape` follows it with the help of `i
 import os
 
 from streamkin.inputs.dataset import Dataset
-from streamkin.inputs.layout import Layout
+from streamkin.inputs.layout import DEFAULTS, Layout
 
 __all__ = ["Dataset", "Layout", "load"]
 
-_INFER_ALL = Layout()
 
-
-def load(data: object, layout: Layout = _INFER_ALL) -> Dataset:
+def load(data: object, layout: Layout = DEFAULTS) -> Dataset:
     """Read a pandas, Polars or Arrow table, a dict of arrays, a path or a list of paths.
 
     >>> [len(chunk) for chunk in load({"time": [1, 2], "a": [0.5, 0.6], "b": [0.1, None]})]

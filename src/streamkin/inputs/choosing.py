@@ -2,59 +2,60 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 
-import pyarrow as pa
-
 from streamkin.errors import InputError
 from streamkin.inputs import names as usual
 from streamkin.inputs.layout import Layout, flag, quoted
-from streamkin.inputs.table import NUMERIC, Header, Table, decoded
+from streamkin.inputs.sample import Sample
+from streamkin.inputs.table import NUMERIC, Header
 
 _SPLIT = 1.5  # A second part of the id about doubles the distinct (id, time); chance duplicates add few.
 
 
 class Chooser:
-    """Hands out a table's columns, each to one role."""
+    """Hands out a table's columns, each to one role. Only a file has a `sample` to go by."""
 
-    def __init__(self, header: Header, layout: Layout, sample: Table | None, whole: bool) -> None:
-        self.header, self.layout, self.sample, self.whole = header, layout, sample, whole
+    def __init__(self, header: Header, layout: Layout, sample: Sample | None) -> None:
+        self.header, self.layout, self.sample = header, layout, sample
         self.names, self.kinds = header.names, header.kinds
         self.keys = [usual.key(name) for name in header.names]
-        self.given = {
-            setting: usual.find(getattr(layout, setting), self.names, setting)
-            for setting in (("time", "ignore") if header.levels else ("time", "ignore", "stream", "values"))
-        }
-        taken = {i for positions in self.given.values() for i in positions}
-        self.free = [i for i in range(len(self.names)) if i not in taken]
+        # Under a header of two levels, `stream` and `values` name no columns.
+        settings = ("time", "ignore") if header.levels else ("time", "ignore", "stream", "values")
+        self.given = {name: usual.find(getattr(layout, name), self.names, name) for name in settings}
+        self.free = list(range(len(self.names)))
+        self._take([i for positions in self.given.values() for i in positions])
 
     def names_of(self, positions: Iterable[int]) -> list[Hashable]:
         return [self.names[i] for i in positions]
 
     def left(self, values: Sequence[int]) -> tuple[int, ...]:
         """The named columns that got no role, unless the user chose the values."""
-        used = set(values)
-        unused = (i for i in self.free if i not in used and not usual.is_unnamed(self.names[i]))
-        return () if self.layout.values else tuple(unused)
+        unused = sorted(set(self.free) - set(values))
+        return () if self.layout.values else tuple(i for i in unused if not usual.is_unnamed(self.names[i]))
+
+    # Time
 
     def time(self) -> list[int]:
         """The time columns, if any is named or typed as one."""
-        if self.given["time"]:
-            return self.given["time"]
+        return self.given["time"] or self._take(self._likely_time())
+
+    def _likely_time(self) -> list[int]:
         dated, clocks = self._of_kind("time"), self._of_kind("clock")
         named = self._called(usual.TIMES)
+        named_dates = [i for i in named if i in dated]
         if dated and len(clocks) == 1 and (clocks[0] in named or self.keys[dated[0]] == "date"):
-            return self._take([next(i for i in [*named, *dated] if i in dated), *clocks])
-        if named := [i for i in named if i in dated or self.names[i] == "time"] or named:
-            return self._take(named[:1])
+            return [(named_dates or dated)[0], *clocks]
+        if named:
+            return ([i for i in named if i in dated or self.names[i] == "time"] or named)[:1]
         if len(dated) > 1 and dated[0] >= self.header.indexes:
             raise InputError(f"Which column is the time: {self._listed(dated)}? Say with {flag('time')}.")
         parts = self._called(usual.TIME_PARTS)
         if (
             not dated
             and len(parts) > 1
-            and all(map(str.__eq__, usual.TIME_PARTS, (self.keys[i] for i in parts)))
+            and tuple(self.keys[i] for i in parts) == usual.TIME_PARTS[: len(parts)]
         ):
-            return self._take(parts)
-        return self._take((dated or clocks or self._called(usual.MAYBE_TIMES))[:1])
+            return parts
+        return (dated or clocks or self._called(usual.MAYBE_TIMES))[:1]
 
     def index_as_time(self) -> list[int]:
         """The numbers that label the rows. Bare row numbers are no times for a long table."""
@@ -67,6 +68,8 @@ class Chooser:
         names = quoted(name for name in self.names if name != "")
         raise InputError(f"No column looks like the time. Choose one of {names} with {flag('time')}.")
 
+    # Ids
+
     def stream(self, time: Sequence[int]) -> list[int]:
         """The id columns of a long table, or none for a wide one."""
         if self.given["stream"]:
@@ -75,124 +78,133 @@ class Chooser:
         if named := self._usual_ids():
             self._refuse_partial_id(named[0], labels, time)
             return self._take(named[:1])
-        if not labels:
-            return []
-        if len(labels) == 1 and self._is_id(labels[0], time):
+        if len(labels) == 1 and self._must_be_id(labels[0], time):
             return self._take(labels)
-        if self.sample and all(self._count(i) == self.sample.length > 1 for i in labels):
-            return []  # Text that never repeats is no id.
-        raise InputError(
-            f"Which column names the stream: {self._listed(labels)}? Say with {flag('stream')}. "
-            f"If each column of numbers is a stream, leave the text out with {flag('ignore')}."
-        )
+        # Text that never repeats is a remark on each row of a wide table.
+        doubts = [
+            i for i in labels if not (self.sample and self.sample.whole and self.sample.never_repeats(i))
+        ]
+        if doubts := doubts or self._numeric_labels(time):
+            raise InputError(
+                f"Which column names the stream: {self._listed(doubts)}? Say with {flag('stream')}. "
+                f"If there is a stream per column, leave out what is no stream with {flag('ignore')}."
+            )
+        return []
 
     def row_labels(self, values: Sequence[int], needed: bool) -> list[int]:
         """The id columns of a transposed table: one that tells the rows apart, or else all its text."""
         if self.given["stream"]:
             return self.given["stream"]
-        used = set(values)
-        labels = [i for i in dict.fromkeys([*self._usual_ids(), *self._labels()]) if i not in used]
-        if self.sample and self.whole:
-            labels = [i for i in labels if self._is_complete(i) and self._count(i) == self._count(*labels)][
-                :1
-            ] or labels
+        labels = sorted({*self._usual_ids(), *self._labels()} - set(values))
+        if (sample := self.sample) and sample.whole:
+            enough = (
+                i for i in labels if sample.is_full(i) and sample.distinct(i) == sample.distinct(*labels)
+            )
+            labels = list(enough)[:1] or labels
         if needed and not labels and not (labels := [i for i in self.free if i < self.header.indexes]):
             raise InputError(f"The columns are times, but which names the stream? Say with {flag('stream')}.")
-        return self._take(sorted(labels))
-
-    def channels(self, stream: Sequence[int]) -> list[int]:
-        """The value columns of a long table."""
-        if self.given["values"]:
-            return self.given["values"]
-        values = [i for i in self._data() if self._holds_values(i) or self.keys[i] in usual.VALUES]
-        if self.names[stream[0]] != "stream":  # Someone else's export, where numbers also say where and what.
-            values = [i for i in values if not self._describes_stream(i)] or values
-        if self.whole:
-            values = [i for i in values if self.kinds[i] != "empty"] or values
-        return values or self._last_resort()
-
-    def wide_streams(self) -> list[int]:
-        """The value columns of a wide table."""
-        values = [i for i in self._data() if self._holds_values(i) or self.kinds[i] == "numeral"]
-        return self.given["values"] or values or self._last_resort()
-
-    def _last_resort(self) -> list[int]:
-        """With no column of numbers, read what there is: the error then names a cell."""
-        if data := self._data():
-            return [i for i in data if self.kinds[i] in ("numeral", "other")] or data
-        raise InputError(
-            f"There is no column of values: the columns are only {quoted(filter(None, self.names))}."
-        )
-
-    def _holds_values(self, i: int) -> bool:
-        return self.kinds[i] in NUMERIC and not (self.kinds[i] == "empty" and self.keys[i] in usual.REMARKS)
-
-    def _describes_stream(self, i: int) -> bool:
-        return self.keys[i] in usual.PLACES or usual.ends_in_id(self.names[i])
-
-    def _data(self) -> list[int]:
-        return [i for i in self.free if i >= self.header.indexes and not usual.is_unnamed(self.names[i])]
+        return self._take(labels)
 
     def _labels(self) -> list[int]:
         """The columns of text that could be ids."""
-        labels = [i for i in self._of_kind("text") if self.keys[i] not in (*usual.REMARKS, *usual.VALUES)]
-        labels += [i for i in self._of_kind("numeral") if i < self.header.indexes]
-        return [i for i in labels if i < self.header.indexes or not usual.is_unnamed(self.names[i])]
+        indexes = [i for i in self._of_kind("text", "numeral") if i < self.header.indexes]
+        text = [i for i in self._data() if self.kinds[i] == "text"]
+        return indexes + [i for i in text if self.keys[i] not in (*usual.REMARKS, *usual.VALUES)]
+
+    def _numeric_labels(self, time: Sequence[int]) -> list[int]:
+        """The columns of whole numbers that could be ids, if the table has the look of a long one."""
+        whole = [i for i in self._data() if self.kinds[i] == "integer" and self.keys[i] not in usual.VALUES]
+        if (sample := self.sample) and sample.repeats(*time):
+            return [i for i in whole if not sample.repeats(i, *time)]
+        if sample and sample.whole:
+            whole = list(filter(sample.repeats, whole))
+        return whole if self._has_value_column() and not self.layout.values else []
 
     def _usual_ids(self) -> list[int]:
-        """The columns named like ids, likeliest first. Floats called "server" are a wide table's stream."""
-        ranks = {i: usual.stream_rank(self.names[i]) for i in self.free}
-        return sorted(
-            (i for i, rank in ranks.items() if rank is not None and self._could_be_ids(i)),
-            key=lambda i: ranks[i] or 0,
-        )
+        """The columns named like ids, likeliest first."""
+        ranks = {i: rank for i in self.free if (rank := usual.stream_rank(self.names[i])) is not None}
+        is_blank = {i: self.sample is not None and self.kinds[i] == "empty" for i in ranks}
+        return sorted(filter(self._could_be_ids, ranks), key=lambda i: (is_blank[i], ranks[i]))
 
     def _could_be_ids(self, i: int) -> bool:
-        if self.kinds[i] != "number" or self.keys[i] == "stream" or usual.ends_in_id(self.names[i]):
+        """Numbers called "server" may be ids, or one stream of a wide table; "id" may number its rows."""
+        if self.kinds[i] not in ("integer", "number") or self.keys[i] == "stream":
             return True
-        # In a file, ids such as 1.10 look like numbers, but unlike readings they come again and again.
-        return self.sample is not None and self.sample.from_text and 2 * self._count(i) <= self.sample.length
+        if usual.ends_in_id(self.names[i]) and self.keys[i] != "id":
+            return True
+        if (sample := self.sample) and (sample.whole or self.kinds[i] == "number"):
+            return sample.repeats(i) or (not sample.never_repeats(i) and self._has_value_column())
+        return self.kinds[i] == "integer" or self._has_value_column()
 
-    def _is_id(self, label: int, time: Sequence[int]) -> bool:
-        """Whether the only column of text, under a name that we do not know, must be the id."""
+    def _has_value_column(self) -> bool:
+        return any(key in usual.VALUES for key in self.keys)
+
+    def _must_be_id(self, label: int, time: Sequence[int]) -> bool:
+        """Whether the only column of text is the id, though its name is none of the usual ones."""
         values = self.given["values"] or [i for i in self._data() if self.kinds[i] in NUMERIC]
         if label < self.header.indexes or len(values) == 1:
             return True
-        return self.sample is not None and self._count(label, *time) > self._count(*time)
+        sample = self.sample
+        return sample is not None and sample.distinct(label, *time) > _SPLIT * sample.distinct(*time)
 
     def _refuse_partial_id(self, stream: int, labels: Sequence[int], time: Sequence[int]) -> None:
         """Refuse an id that would mix rows which another column tells apart."""
-        if self.sample is None or self.names[stream] == "stream":
+        if (sample := self.sample) is None or self.names[stream] == "stream":
             return
-        rows = self.sample.length
-        for i in (i for i in labels if i != stream and 1 < self._count(i) <= rows // 2):
-            if (self.whole and self._count(stream) == 1) or (
-                self._count(stream, i, *time) > _SPLIT * self._count(stream, *time)
-            ):
+        is_constant = sample.whole and sample.distinct(stream) == 1
+        for i in labels:
+            if i == stream or sample.distinct(i) == 1 or not sample.repeats(i):
+                continue
+            if is_constant or sample.distinct(stream, i, *time) > _SPLIT * sample.distinct(stream, *time):
                 raise InputError(
                     f"Which columns name the stream: {self._listed([stream, i])}, or both? "
                     f"Say with {flag('stream')}, once for each."
                 )
 
-    def _is_complete(self, i: int) -> bool:
-        return self.sample is not None and not decoded(self.sample.columns[i]).null_count
+    # Values
 
-    def _count(self, *positions: int) -> int:
-        """The number of distinct rows in some columns of the sample."""
-        assert self.sample is not None
-        table = pa.table({str(i): decoded(self.sample.columns[i]) for i in positions})
-        return len(table.group_by(table.column_names, use_threads=False).aggregate([]))
+    def channels(self, stream: Sequence[int]) -> list[int]:
+        """The value columns of a long table."""
+        if self.given["values"]:
+            return self.given["values"]
+        values = [i for i in self._data() if self._holds_numbers(i) or self.keys[i] in usual.VALUES]
+        if self.names[stream[0]] != "stream":  # Someone else's export, where numbers also say where and what.
+            values = [i for i in values if not self._describes_stream(i)] or values
+        if self.sample and self.sample.whole:
+            values = [i for i in values if self.kinds[i] != "empty"] or values
+        return values or self._last_resort()
+
+    def wide_streams(self) -> list[int]:
+        """The value columns of a wide table."""
+        values = [i for i in self._data() if self._holds_numbers(i) or self.kinds[i] == "numeral"]
+        return self.given["values"] or [i for i in values if self.keys[i] != "id"] or self._last_resort()
+
+    def _last_resort(self) -> list[int]:
+        """With no column of numbers, read what there is: the error then names a cell."""
+        if data := self._data():
+            return [i for i in data if self.kinds[i] in ("numeral", "other")] or data
+        raise InputError(f"There is no column of values among {quoted(filter(None, self.names))}.")
+
+    def _holds_numbers(self, i: int) -> bool:
+        return self.kinds[i] in NUMERIC and not (self.kinds[i] == "empty" and self.keys[i] in usual.REMARKS)
+
+    def _describes_stream(self, i: int) -> bool:
+        return self.keys[i] in usual.PLACES or usual.ends_in_id(self.names[i])
+
+    # The columns that are still free
+
+    def _data(self) -> list[int]:
+        return [i for i in self.free if i >= self.header.indexes and not usual.is_unnamed(self.names[i])]
 
     def _of_kind(self, *kinds: str) -> list[int]:
         return [i for i in self.free if self.kinds[i] in kinds]
 
     def _called(self, names: Sequence[str]) -> list[int]:
-        return sorted(
-            (i for i in self.free if self.keys[i] in names), key=lambda i: names.index(self.keys[i])
-        )
+        found = [i for i in self.free if self.keys[i] in names]
+        return sorted(found, key=lambda i: names.index(self.keys[i]))
 
     def _take(self, positions: list[int]) -> list[int]:
-        self.free = [i for i in self.free if i not in positions]
+        self.free = sorted(set(self.free) - set(positions))
         return positions
 
     def _listed(self, positions: Iterable[int]) -> str:

@@ -1,8 +1,10 @@
 """Turn one list, NumPy array or pandas column into a `Column`."""
 
+import math
 from collections import deque
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from streamkin.errors import InputError
-from streamkin.inputs.table import Column
+from streamkin.inputs.table import Column, as_arrow
 
 # A live fleet sends the same ids at every tick, and comparing them is ten times quicker than converting.
 _REMEMBERED_ROWS = range(1_000, 2_000_001)  # Fewer convert quickly; more would pin too much memory.
@@ -55,7 +57,7 @@ def _from_numpy(cells: NDArray[Any]) -> Column:
         if earlier.dtype == cells.dtype and earlier.shape == cells.shape and _same(earlier, cells):
             return converted
     converted = _from_objects(cells)
-    if pa.types.is_string(converted.type):
+    if isinstance(converted, pa.StringArray):
         _recent.append((cells.copy(), converted))
     return converted
 
@@ -75,16 +77,11 @@ def _from_list(cells: Any) -> Column:
 
 
 def _from_objects(cells: Any) -> Column:
+    """Numbers with something else among them stay as objects: they are still a column of numbers."""
     try:
         return pa.array(cells, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError, ValueError):
-        return _from_mixed(list(cells))
-
-
-def _from_mixed(cells: list[Any]) -> pa.Array:
-    """Cells of several types become text, and are then read as a file's would be."""
-    absent = ("None", "nan", "NaT", "<NA>")
-    text = [cell if isinstance(cell, str) or str(cell) not in absent else None for cell in cells]
-    return pa.array(
-        [None if cell is None else str(cell).encode(errors="replace") for cell in text], pa.string()
+        mixed = np.fromiter(cells, object, len(cells))
+    return (
+        mixed if any(isinstance(cell, Real) and not math.isnan(cell) for cell in mixed) else as_arrow(mixed)
     )

@@ -77,6 +77,11 @@ def _conformed(chunk: Readings, channels: tuple[str, ...], text_ids: bool) -> Re
 
 
 def _check_times(surveys: Sequence[Survey]) -> None:
+    if all(found.may_be_excel for found in surveys):
+        raise InputError(
+            f"{surveys[0].file.name}: Times such as {surveys[0].span[0]:g} could be spreadsheet dates. "
+            f'Say what they are with {flag("time_unit")}: "excel" or "plain".'
+        )
     example = {found.dated: found.file.name for found in surveys}
     if len(example) > 1:
         raise InputError(
@@ -108,7 +113,7 @@ def _look_like_streams(surveys: Sequence[Survey]) -> bool:
     if not set.intersection(*columns):
         return False
     spans = sorted(found.span for found in surveys)
-    overlaps = sum(later[0] < earlier[1] or later == earlier for earlier, later in pairwise(spans))
+    overlaps = sum(later[0] < earlier[1] or later[0] == earlier[0] for earlier, later in pairwise(spans))
     return len(set.union(*columns)) == 1 or 2 * overlaps >= len(spans) - 1
 
 

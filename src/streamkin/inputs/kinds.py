@@ -13,7 +13,14 @@ from streamkin.inputs.numbers import NUMBER, gaps
 from streamkin.inputs.table import Column, Kind, decoded
 
 _PEEK_ROWS = 8  # Enough to tell whether text spells times; cheap enough for every tick.
-_NUMPY_KINDS: dict[str, Kind] = {"f": "number", "i": "integer", "u": "integer", "M": "time", "m": "time"}
+_NUMPY_KINDS: dict[str, Kind] = {
+    "f": "number",
+    "i": "integer",
+    "u": "integer",
+    "O": "integer",
+    "M": "time",
+    "m": "time",
+}
 
 
 def kind_of_column(column: Column) -> Kind:

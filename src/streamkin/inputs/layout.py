@@ -91,3 +91,6 @@ def _is_encoding(name: str) -> bool:
         return isinstance(codecs.decode(b"", name), str)
     except (LookupError, TypeError, ValueError):
         return False
+
+
+DEFAULTS = Layout()

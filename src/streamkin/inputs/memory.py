@@ -89,11 +89,16 @@ def _from_frame(frame: Any) -> _Parts:
 def _frame_columns(frame: Any) -> list[Column]:
     if frame.shape[1] <= _FEW_COLUMNS:
         return [from_pandas(column) for _, column in frame.items()]
-    is_float = [
-        isinstance(dtype, np.dtypes.Float64DType | np.dtypes.Float32DType) for dtype in frame.dtypes.tolist()
-    ]
-    floats = iter((frame if all(is_float) else frame.loc[:, is_float]).to_numpy().T)
-    return [next(floats) if known else from_pandas(frame.iloc[:, i]) for i, known in enumerate(is_float)]
+    positions: dict[object, list[int]] = {}
+    for i, dtype in enumerate(frame.dtypes.tolist()):
+        positions.setdefault(dtype, []).append(i)
+    columns: dict[int, Column] = {}
+    for dtype, alike in positions.items():
+        part = frame if len(positions) == 1 else frame.iloc[:, alike]
+        is_block = isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+        found = part.to_numpy().T if is_block else (from_pandas(column) for _, column in part.items())
+        columns.update(zip(alike, found, strict=True))
+    return [columns[i] for i in range(len(columns))]
 
 
 def _from_index(index: Any, taken: Sequence[Hashable]) -> tuple[list[Hashable], list[Column]]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from streamkin.errors import InputError
 from streamkin.inputs.layout import Layout, flag
-from streamkin.inputs.table import CellError, Column, Floats, Mask, as_mask, decoded, is_text
+from streamkin.inputs.table import CellError, Column, Floats, Mask, as_mask, decoded, is_numpy, is_text
 
 _GAPS = (
     *("", ".", "..", "...", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", "?", "\\N"),
@@ -30,7 +30,8 @@ _BLANK_GROUPING = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW 
 _PLAIN = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
 
 NUMBER = re.compile(
-    rf"[-+(\N{{MINUS SIGN}}$€£¥ ]*([.,]?\d+([.,{_BLANK_GROUPING}]\d+)*\.?(e[+-]?\d+)?|inf|infinity)[-)%$€£¥\s]*",
+    rf"[-+(\N{{MINUS SIGN}}$€£¥ ]*([.,]?\d+([.,{_BLANK_GROUPING}]\d+)*\.?(e[+-]?\d+)?|inf|infinity)"
+    r"[-)%$€£¥\s]*",
     re.IGNORECASE,
 )
 """Text that is meant as a number, under either decimal mark."""
@@ -52,7 +53,7 @@ def without_gaps(text: pa.Array, layout: Layout) -> pa.Array:
 
 def to_numbers(column: Column, layout: Layout, needed: Mask | None = None) -> Floats:
     """Floats with NaN for gaps, not copied if they are so already. Only `needed` cells must be readable."""
-    numbers = column if isinstance(column, np.ndarray) else _from_arrow(decoded(column), layout, needed)
+    numbers = column if is_numpy(column) else _from_arrow(decoded(column), layout, needed)
     if numbers.dtype.kind not in "fiub":
         raise CellError(0, f"{column[0]} is not a number. Choose other columns with {flag('values')}")
     if layout.missing:

@@ -46,7 +46,7 @@ def find_files(paths: Sequence[object]) -> list[File]:
     for path in paths:
         if not isinstance(path, (str, os.PathLike)):
             raise InputError(
-                f"A list must hold paths, not a {type(path).__name__}. Pass rows as a table or a dict of arrays."
+                f"A list must hold paths, not a {type(path).__name__}. Pass rows as a table or a dict."
             )
         with blaming(os.fspath(path)):
             files += _expand(os.fspath(path))

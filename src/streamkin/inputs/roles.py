@@ -13,12 +13,13 @@ from streamkin.inputs.ids import ids_from_names
 from streamkin.inputs.kinds import kind_of_cell
 from streamkin.inputs.layout import Layout, flag, listed, quoted
 from streamkin.inputs.plan import ABSENT, Plan
-from streamkin.inputs.table import NUMERIC, Header, Table
+from streamkin.inputs.sample import Sample
+from streamkin.inputs.table import NUMERIC, Header
 
 
-def make_plan(header: Header, layout: Layout, sample: Table | None = None, whole: bool = False) -> Plan:
-    """Plan a table. Only a file gives a `sample` of its rows, which may be the `whole` of it."""
-    columns = Chooser(header, layout, sample, whole)
+def make_plan(header: Header, layout: Layout, sample: Sample | None = None) -> Plan:
+    """A table in memory gives no `sample`, so that every batch of a live fleet gets the same plan."""
+    columns = Chooser(header, layout, sample)
     time = columns.time()
     if not time and (plan := _transposed(columns)):
         return plan

@@ -12,13 +12,14 @@ from streamkin.inputs.formats import open_source
 from streamkin.inputs.formats.source import Source
 from streamkin.inputs.ids import as_text, to_ids
 from streamkin.inputs.kinds import kind_of_column, spread
-from streamkin.inputs.layout import Layout, flag
+from streamkin.inputs.layout import Layout, flag, quoted
 from streamkin.inputs.numbers import decimal_mark
 from streamkin.inputs.paths import File, blaming
 from streamkin.inputs.plan import Plan
 from streamkin.inputs.reshape import read_times
 from streamkin.inputs.roles import make_plan
-from streamkin.inputs.table import Column, Table
+from streamkin.inputs.sample import Sample
+from streamkin.inputs.table import Column, Floats, Table
 from streamkin.inputs.times import guess_unit, might_be_excel
 
 _MARK_CELLS = 2_000  # Among mostly whole numbers, the decimal mark shows in few cells.
@@ -37,18 +38,17 @@ class Survey:
     text_ids: bool
     year_last: bool
     """Whether its dates could have the day or the month first."""
+    may_be_excel: bool
+    """Whether its times could be spreadsheet dates or plain numbers."""
     span: tuple[float, float]
     """The first and last time in the sample. Only a hint while the order of day and month is open."""
     dated: bool
 
-    def tables(self) -> Iterator[Table]:
-        with blaming(self.file.name):
-            yield from self.read(self.plan, self.layout)
-
     def shows_day_first(self) -> bool | None:
         """Reads as far as the first date that settles it."""
-        columns = (_date_column(table, self.plan) for table in self.tables())
-        return next((order for order in map(_order, columns) if order is not None), None)
+        with blaming(self.file.name):
+            columns = (_date_column(table, self.plan) for table in self.read(self.plan, self.layout))
+            return next((order for order in map(_order, columns) if order is not None), None)
 
 
 def survey(file: File, layout: Layout) -> Survey | None:
@@ -57,40 +57,48 @@ def survey(file: File, layout: Layout) -> Survey | None:
         source = open_source(file.path, layout)
         if not source.sample.length:
             return None
-        plan = make_plan(source.header, layout, source.sample, source.whole)
+        plan = make_plan(source.header, layout, Sample(source.sample, source.whole))
         layout = replace(layout, decimal=layout.decimal or _decimal_mark(source, plan))
-        column = _date_column(source.sample, plan)
-        year_last = kind_of_column(column) == "text" and any(
-            map(dates.has_year_last, spread(column, _DATE_CELLS))
-        )
-        trial = layout
-        if year_last and layout.day_first is None:
-            trial = replace(layout, day_first=bool(_order(column)))
-        times, dated = read_times(source.sample, plan, trial)
-        if not np.isfinite(times).any():
-            raise InputError(f"The time column holds no times. Choose another with {flag('time')}.")
-        notes = source.notes
-        if not dated and layout.time_unit is None and kind_of_column(column) != "time":
-            unit = guess_unit(times, " ".join(str(plan.names[i]) for i in plan.time))
-            if unit == "plain" and might_be_excel(times):
-                notes += (
-                    "times read as plain numbers; if they are spreadsheet dates, use --time-unit excel",
-                )
-            layout = replace(layout, time_unit=unit)
-            times, dated = read_times(source.sample, plan, layout)
-        span = (float(np.nanmin(times)), float(np.nanmax(times)))
+        times, dated = _sample_times(source.sample, plan, layout)
+        may_be_excel = False
+        if (
+            not dated
+            and layout.time_unit is None
+            and kind_of_column(_date_column(source.sample, plan)) != "time"
+        ):
+            layout = replace(
+                layout, time_unit=guess_unit(times, str(plan.names[plan.time[0]]) if plan.time else "")
+            )
+            may_be_excel = source.sample.from_text and layout.time_unit == "plain" and might_be_excel(times)
+            times, dated = _sample_times(source.sample, plan, layout)
         return Survey(
-            file,
-            plan,
-            layout,
-            source.read,
-            source.rows,
-            notes,
-            _has_text_ids(source, plan),
-            year_last,
-            span,
-            dated,
+            file=file,
+            plan=plan,
+            layout=layout,
+            read=source.read,
+            rows=source.rows,
+            notes=source.notes,
+            text_ids=_has_text_ids(source, plan),
+            year_last=_has_year_last(source.sample, plan),
+            may_be_excel=may_be_excel,
+            span=(float(times.min()), float(times.max())),
+            dated=dated,
         )
+
+
+def _sample_times(sample: Table, plan: Plan, layout: Layout) -> tuple[Floats, bool]:
+    if layout.day_first is None and _has_year_last(sample, plan):  # Later rows or files may yet settle it.
+        layout = replace(layout, day_first=bool(_order(_date_column(sample, plan))))
+    times, dated = read_times(sample, plan, layout)
+    if not np.isfinite(times).any():
+        names = quoted(plan.names[i] for i in plan.time)
+        raise InputError(f"Column {names} holds no times. Choose another with {flag('time')}.")
+    return times[np.isfinite(times)], dated
+
+
+def _has_year_last(sample: Table, plan: Plan) -> bool:
+    column = _date_column(sample, plan)
+    return kind_of_column(column) == "text" and any(map(dates.has_year_last, spread(column, _DATE_CELLS)))
 
 
 def _date_column(table: Table, plan: Plan) -> Column:

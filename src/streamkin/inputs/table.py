@@ -8,13 +8,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 Column: TypeAlias = "NDArray[Any] | pa.Array | pa.ChunkedArray"
-"""NumPy holds only numbers and times. All else is Arrow."""
+"""NumPy holds numbers, times, and as objects numbers with strays among them. All else is Arrow."""
 Floats: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 
 Kind = Literal["integer", "number", "empty", "numeral", "time", "clock", "text", "other"]
 """A "clock" is a time of day. A "numeral" is typed as text, but reads as a number."""
 NUMERIC = ("integer", "number", "empty")
+_NULLS = ("None", "nan", "NaT", "<NA>")
 
 
 class Header(NamedTuple):
@@ -55,7 +56,20 @@ class CellError(Exception):
 def as_arrow(column: Column) -> pa.Array:
     if isinstance(column, pa.ChunkedArray):
         return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    return column if isinstance(column, pa.Array) else pa.array(column, from_pandas=True)
+    if isinstance(column, pa.Array):
+        return column
+    if is_numpy(column):
+        return pa.array(column, from_pandas=True)
+    # Cells of several types become text, and are then read as a file's would be.
+    cells = [cell if isinstance(cell, str) or str(cell) not in _NULLS else None for cell in column]
+    return pa.array(
+        [None if cell is None else str(cell).encode(errors="replace") for cell in cells], pa.string()
+    )
+
+
+def is_numpy(column: Column) -> bool:
+    """Whether NumPy can compute with the column as it is."""
+    return isinstance(column, np.ndarray) and column.dtype.kind != "O"
 
 
 def decoded(column: Column) -> pa.Array:

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from streamkin.errors import InputError
 from streamkin.inputs import dates
 from streamkin.inputs.kinds import kind_of_text, spread
-from streamkin.inputs.layout import Layout, flag
+from streamkin.inputs.layout import DEFAULTS, Layout, flag
 from streamkin.inputs.numbers import to_numbers, without_gaps
-from streamkin.inputs.table import CellError, Column, Floats, as_mask, decoded, is_text
+from streamkin.inputs.table import CellError, Column, Floats, as_mask, decoded, is_numpy, is_text
 
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 _EPOCH_SECONDS = (3e8, 4.2e9)  # 1979 to 2103: narrow enough that no number fits two units.
@@ -22,7 +22,6 @@ _EXCEL_DAYS = (29_000, 73_000)  # The same years, as a spreadsheet counts them.
 _EXCEL_1970 = 25_569
 _PACKED = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:(\d\d)(\d\d)(\d\d)?)?$"
 _ISO_TYPES = (pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.timestamp("ns"), pa.timestamp("ns", "UTC"))
-_NO_SETTINGS = Layout()
 _PROBE_ROWS = 64  # Arrow is slow to fail a cast, so a few rows try it first.
 
 
@@ -32,14 +31,14 @@ def to_times(columns: Sequence[Column], layout: Layout, lenient: bool = False) -
     If `lenient`, words such as "Total" count as no time rather than as an error.
     """
     column = columns[0] if len(columns) == 1 else _joined(columns, layout)
-    if not isinstance(column, np.ndarray):
+    if not is_numpy(column):
         array = decoded(column)
         if is_text(array):
             return _from_text(array, layout, lenient)
         if pa.types.is_time(array.type):
             return _from_text(array.cast(pa.string()), layout, lenient)
         if not pa.types.is_temporal(array.type):
-            return _from_numbers(to_numbers(array, _NO_SETTINGS), layout)
+            return _from_numbers(to_numbers(array, DEFAULTS), layout)
         if getattr(array.type, "tz", None):
             return _microseconds(array.to_numpy(zero_copy_only=False)), True
         column = array.to_numpy(zero_copy_only=False)
@@ -52,7 +51,6 @@ def to_times(columns: Sequence[Column], layout: Layout, lenient: bool = False) -
 
 def guess_unit(numbers: Floats, name: str) -> str:
     """What a file's numeric times count, going by their size."""
-    numbers = numbers[np.isfinite(numbers)]
     typical = float(np.median(numbers))
     for unit, microseconds in _MICROSECONDS.items():
         if _EPOCH_SECONDS[0] <= typical * microseconds / 1e6 <= _EPOCH_SECONDS[1]:
@@ -64,7 +62,7 @@ def guess_unit(numbers: Floats, name: str) -> str:
 
 
 def might_be_excel(numbers: Floats) -> bool:
-    return bool(_EXCEL_DAYS[0] <= np.nanmin(numbers) and np.nanmax(numbers) <= _EXCEL_DAYS[1])
+    return bool(_EXCEL_DAYS[0] <= numbers.min() and numbers.max() <= _EXCEL_DAYS[1])
 
 
 def iso_type(text: pa.Array) -> pa.DataType | None:
@@ -80,7 +78,7 @@ def _microseconds(moments: NDArray[Any]) -> Floats:
     if unit not in _MICROSECONDS:
         moments, unit = moments.astype("datetime64[us]"), "us"
     counts = moments.view(np.int64)
-    micros: Floats = (counts // 1000).astype(np.float64) if unit == "ns" else counts * _MICROSECONDS[unit]
+    micros = np.asarray(counts // 1000 if unit == "ns" else counts * _MICROSECONDS[unit], np.float64)
     micros[np.isnat(moments)] = np.nan
     return micros
 

@@ -1,7 +1,7 @@
 """Find the header among the first rows of a sheet of text, past titles above it and units below it."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -76,6 +76,13 @@ class _Body:
         return bool(self.typed) and not any(_kind(row[i]) == kind for i, kind in self.typed.items())
 
     def could_be_named_by(self, row: Row) -> bool:
+        words = [cell for cell in row[:_COLUMNS_SEEN] if cell]
+        if (
+            len(words) > 1
+            and all(_kind(word) == "text" for word in words)
+            and set(map(usual.key, words)) & set(usual.TIMES)
+        ):
+            return True
         columns = self.used[1:]  # The first may be an index, which needs no name.
         return sum(bool(row[i]) for i in columns) >= _NAMED_SHARE * len(columns) and not self.has_time(row)
 
@@ -107,7 +114,7 @@ def _names(rows: Sequence[Row], at: int) -> tuple[tuple[Hashable, ...], tuple[st
 
 def _pairs(upper: Row, lower: Row) -> list[Hashable]:
     """Names from two rows, if together they tell the columns apart. A merged cell fills only its first."""
-    groups = accumulate(upper[1:], lambda left, cell: cell or left)
+    groups: Iterable[str] = accumulate(upper[1:], lambda left, cell: cell or left)
     pairs = [(group, name) if group and name else name for group, name in zip(groups, lower[1:], strict=True)]
     named = [pair for pair in pairs if pair]
     return [*pairs] if len(set(named)) == len(named) and any(type(p) is tuple for p in named) else []
