@@ -1,7 +1,8 @@
 """The one form in which data reaches the engine."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -30,3 +31,47 @@ class Readings:
 
     def __len__(self) -> int:
         return len(self.times)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Readings inside the engine: ids have become keys or slots, and every row has a finite value."""
+
+    streams: NDArray[Any]
+    times: NDArray[np.float64]
+    values: tuple[NDArray[np.float64], ...]
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> "Batch":
+        return Batch(self.streams[rows], self.times[rows], tuple(values[rows] for values in self.values))
+
+    def where(self, wanted: NDArray[np.bool_]) -> "Batch":
+        return self if wanted.all() else self[np.flatnonzero(wanted)]
+
+    def in_time_order(self) -> "Batch":
+        if (self.times[:-1] <= self.times[1:]).all():
+            return self
+        return self[np.argsort(self.times, kind="stable")]
+
+    @staticmethod
+    def join(batches: Sequence["Batch"]) -> "Batch":
+        """The rows of one or more batches, in new arrays."""
+        return Batch(
+            np.concatenate([batch.streams for batch in batches]),
+            np.concatenate([batch.times for batch in batches]),
+            tuple(map(np.concatenate, zip(*(batch.values for batch in batches), strict=True))),
+        )
+
+    @staticmethod
+    def usable(streams: NDArray[Any], readings: Readings) -> "tuple[Batch, NDArray[np.intp]]":
+        """The readings that hold a value, with infinities as gaps; and the rows that held an infinity."""
+        finite = [np.isfinite(values) for values in readings.values]
+        if all(channel.all() for channel in finite):
+            return Batch(streams, readings.times, readings.values), np.empty(0, np.intp)
+        infinite = np.flatnonzero(np.any([np.isinf(values) for values in readings.values], axis=0))
+        values = readings.values
+        if len(infinite):
+            values = tuple(np.where(*pair, np.nan) for pair in zip(finite, values, strict=True))
+        return Batch(streams, readings.times, values).where(np.logical_or.reduce(finite)), infinite

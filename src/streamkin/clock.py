@@ -1,0 +1,151 @@
+"""Event time: which ticks have readings, and which of them are over.
+
+All of it follows from the readings' own times. For readings in time order, it does not depend on how they
+were cut into batches.
+"""
+
+import bisect
+import math
+from collections import deque
+
+import numpy as np
+
+from streamkin.compiled import Array
+from streamkin.methods import Moment, Timing
+
+PATIENCE = 30  # steps that the clock waits for streams which have fallen silent
+RETIREMENT = 4  # windows of silence after which a stream is forgotten
+LEADERS = 0.25  # the share of streams that can take the clock across a longer gap without the rest
+
+
+class Clock:
+    def __init__(self, timing: Timing, lateness: float | None) -> None:
+        self.timing = timing
+        self.lateness = timing.step if lateness is None else lateness
+        self.patience = PATIENCE * timing.step + self.lateness
+        self.now = Moment(0, -math.inf)
+        """How many occupied ticks have been taken in, and the end of the last."""
+        self.watermark = -math.inf
+        """Most streams have passed this time, plus the lateness. Ticks that end by it are over."""
+        self.lead = -math.inf
+        """The latest time that two streams have reached. One alone may be wrong."""
+        self.waiting: list[int] = []
+        """Occupied ticks that are not yet taken in, in order."""
+        self.recent: deque[int] = deque(maxlen=RETIREMENT * timing.window)
+        """The latest that are."""
+        self.previewed: list[int] = []
+        """The waiting ticks that the last regroup read without ending them."""
+        self._regroup_at: int | None = None
+
+    @property
+    def open_tick(self) -> int | None:
+        """The first tick that is not over."""
+        return self.timing.tick.tick(self.watermark) if math.isfinite(self.watermark) else None
+
+    @property
+    def oldest(self) -> float:
+        """Readings before this time are too late to be of use."""
+        tick = self.open_tick
+        return -math.inf if tick is None else self.timing.tick.edge(tick) - self.timing.oldest
+
+    @property
+    def due(self) -> float:
+        """No tick can end until readings have reached this time."""
+        tick = self.open_tick
+        return -math.inf if tick is None else self.timing.tick.edge(tick + 1) + self.lateness
+
+    @property
+    def ahead_from(self) -> float:
+        """Readings from this time on are far ahead of the fleet."""
+        return self.due + self.patience if math.isfinite(self.watermark) else math.inf
+
+    @property
+    def end(self) -> float:
+        """The latest time that readings have reached, leaving out wrong clocks."""
+        return min(self.lead, self.watermark + self.patience)
+
+    def close(self) -> None:
+        """End every tick up to `end`, and the period that it is in."""
+        self.watermark = self.timing.tick.start(self._period_end(self.timing.tick.tick(self.end)))
+
+    def occupy(self, times: Array) -> None:
+        if len(times) == 0:
+            return
+        first, ticks = self.open_tick, self.timing.tick.ticks(np.array([times.min(), times.max()]))
+        if ticks[1] - ticks[0] > 1:
+            ticks = self.timing.tick.ticks(times)
+            ticks = np.unique(ticks[np.append(True, ticks[1:] != ticks[:-1])])
+        self.waiting = sorted({*self.waiting, *(ticks if first is None else ticks[ticks >= first]).tolist()})
+
+    def vote(self, last: Array, heard: Array) -> int:
+        """Move the watermark to where most streams are, and say how many readings it may take to end a tick.
+
+        For each stream, `last` is its latest time, and `heard` is where the fleet was when it last reported.
+        """
+        if len(last):
+            self.lead = float(np.partition(last, -min(2, len(last)))[-min(2, len(last))])
+        while True:
+            voting = last >= self.watermark - self.patience
+            last, heard = last[voting], heard[voting]
+            if len(last) == 0:
+                return 1
+            passed = _most_have_passed(last)
+            if self.lead - passed > self.patience:
+                passed = _most_have_passed(last[heard >= self._frontier(last, passed) - self.patience])
+            if passed - self.lateness <= self.watermark:
+                return max(1, len(last) // 2 + 1 - int(np.sum(last >= self.due)))
+            self.watermark = passed - self.lateness
+
+    def over(self) -> list[int]:
+        """The waiting ticks that are over, up to the next regroup."""
+        if not self.waiting or (open_tick := self.open_tick) is None:
+            return []
+        return self.waiting[
+            : bisect.bisect_left(self.waiting, min(open_tick, self._period_end(self.waiting[0])))
+        ]
+
+    def until(self, time: float) -> list[int]:
+        """The waiting ticks that start by `time`, whether or not they are over."""
+        return self.waiting[: bisect.bisect_right(self.waiting, self.timing.tick.tick(time))]
+
+    def edges(self, ticks: list[int]) -> Array:
+        """Where each of these ticks starts, and where the last one ends."""
+        return np.array([self.timing.tick.edge(tick) for tick in (*ticks, ticks[-1] + 1)])
+
+    def take(self, ticks: list[int]) -> None:
+        """Count the first waiting ticks as taken in."""
+        self.now = Moment(self.now.tick + len(ticks), self.timing.tick.start(ticks[-1] + 1))
+        self.recent.extend(ticks)
+        self.previewed = []
+        del self.waiting[: len(ticks)]
+        self._regroup_at = self._period_end(ticks[-1])
+
+    def next_regroup(self) -> float | None:
+        """The time of a regroup that is now due. It is given only once."""
+        at, open_tick = self._regroup_at, self.open_tick
+        if at is None or open_tick is None or at > open_tick or (self.waiting and self.waiting[0] < at):
+            return None
+        self._regroup_at = None
+        return self.timing.tick.start(at)
+
+    def ago(self, ticks: int) -> float:
+        """The start of the last so many occupied ticks."""
+        return self.timing.tick.edge(self.recent[-ticks]) if ticks <= len(self.recent) else -math.inf
+
+    def _period_end(self, tick: int) -> int:
+        return (tick // self.timing.every + 1) * self.timing.every
+
+    def _frontier(self, last: Array, passed: float) -> float:
+        """How far the fleet has really come, if the streams that are behind have stopped."""
+        leaders = min(len(last), max(2, math.ceil(LEADERS * len(last))))
+        unbroken = passed
+        for tick in self.waiting:
+            if self.timing.tick.start(tick) > unbroken + self.patience:
+                break
+            unbroken = max(unbroken, self.timing.tick.start(tick + 1))
+        return max(float(np.partition(last, -leaders)[-leaders]), min(self.lead, unbroken))
+
+
+def _most_have_passed(times: Array) -> float:
+    middle = (len(times) - 1) // 2
+    return float(np.partition(times, middle)[middle])

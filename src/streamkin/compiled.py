@@ -1,0 +1,59 @@
+"""Compile kernels with Numba, and spread them over the cores.
+
+Kernels are serial and release the GIL; plain threads run them side by side. Numba's own thread pools
+abort when two threads enter them, or kill a forked child. Numba's cache notices changes only in the
+file that defines a kernel, so a kernel and the kernels that it calls stay in one file.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+from numpy.typing import NDArray
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
+Array = NDArray[Any]
+
+CORES: int = numba.config.NUMBA_NUM_THREADS
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function`. Sums may be reordered, so that they vectorise; NaN keeps its meaning."""
+    options = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # nowhere to write the cache: compile in each process
+        return cast(Function, numba.njit(**options)(function))
+
+
+def readonly(array: Array) -> Array:
+    """A read-only view. Numba would compile a kernel twice if users' arrays came in both kinds."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def in_parallel(work: Callable[[int, int], Result], size: int, cost: int) -> list[Result]:
+    """Call `work(start, stop)` on parts of `range(size)`, given the rough `cost` of it all in nanoseconds."""
+    parts = min(CORES, size, cost // _WORTH_A_THREAD)
+    if parts < 2:
+        return [work(0, size)]
+    cuts = [size * part // parts for part in range(parts + 1)]
+    others = [_pool().submit(work, cuts[part], cuts[part + 1]) for part in range(1, parts)]
+    return [work(0, cuts[1]), *(other.result() for other in others)]
+
+
+_WORTH_A_THREAD = 150_000  # nanoseconds: about three times the cost of waking one
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(CORES - 1, thread_name_prefix="streamkin")
+
+
+if hasattr(os, "register_at_fork"):  # a forked child inherits the pool, but not its threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)

@@ -1,0 +1,220 @@
+"""One regroup, step by step. The coordinator holds the groups and a bounded sample, and nothing per stream."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from streamkin.clock import RETIREMENT, Clock
+from streamkin.compiled import Array
+from streamkin.engine import news
+from streamkin.grouping import Grouping, Sample
+from streamkin.grouping.centres import Centres
+from streamkin.identity import Change, Identity, Patience
+from streamkin.methods import Timing
+from streamkin.profiles import Profiles
+from streamkin.results import NO_GROUP, WARMING, Event
+from streamkin.shards import Shards, joined_moves
+from streamkin.shards.kin import Landmarks
+from streamkin.shards.membership import Moves, Verdict, index_of
+from streamkin.shards.shard import Census
+from streamkin.times import Time, public_time
+
+FEWEST_STREAMS = 3  # of two streams, neither is the odd one
+SAMPLE = 2048  # profiles in all, shared out among the groups
+LEAST_QUOTA = 24  # of each group, however many there are
+MOST_QUOTA = 1024  # cutting a group takes time in the square of this
+ROUNDS = 5  # of sampling and assigning at most, to find the groups that the first sample missed
+
+
+class Pace(NamedTuple):
+    """How many ticks things take."""
+
+    review: int
+    debounce: int
+    retune: int
+    silence: int
+    patience: Patience
+
+    @classmethod
+    def of(cls, timing: Timing) -> Self:
+        window = timing.window
+        review = max(1, min(4, window // 8), window // 16)
+        silence = window // 2 + 1 if timing.by_tick else window
+        # Debounce outlasts a review, so streams that leave together are seen as a split and not one by one.
+        return cls(
+            review,
+            review + 1,
+            max(1, window // 4 if timing.by_tick else review),
+            silence,
+            Patience(review, window),
+        )
+
+
+class Coordinator:
+    def __init__(self, shards: Shards, clock: Clock, grouping: Grouping, sensitivity: float) -> None:
+        self.shards = shards
+        self.clock = clock
+        self.grouping = grouping
+        self.sensitivity = sensitivity
+        self.pace = Pace.of(clock.timing)
+        self.identity = Identity()
+        self.time = -math.inf
+        """Of the last regroup."""
+        self.ready = 0
+        """How many streams had a profile then."""
+        self._last: dict[str, int] = {}  # the tick at which each costly step last ran
+
+    def regroup(self, time: float, *, scheduled: bool, once: bool = False) -> list[Event]:
+        """Place every stream. `once` is for a single answer, in which no stream is too old to count."""
+        self.time = max(self.time, time)
+        before = self._standing(self._census())
+        events = [*self._age(once), *news.of_drift(self.shards, self.identity.next_id, self._when)]
+        census = self._census()
+        ids, self.ready = self._standing(census), int(census.ready.sum())
+        if self._can_group(census, scheduled):
+            events += self._retune(ids, scheduled)
+            events += self._follow(ids, census, scheduled) if len(ids) else self._settle()
+        after = self._standing(self._census())
+        merged = [event.details["from"] for event in events if event.kind == "merged"]
+        events += [
+            Event("ended", self._when, group=id_) for id_ in np.setdiff1d(before, [*after, *merged]).tolist()
+        ]
+        self.identity.forget(after)
+        return events
+
+    def standing(self) -> tuple[Array, Sample]:
+        """The groups' ids, and a sample of the streams as they are now."""
+        census = self._census()
+        ids = self._standing(census)
+        return ids, self._sample(ids, census)
+
+    def centres(self, sample: Sample, count: int) -> Centres:
+        return Centres.of(sample, count, self.shards.model.ruler, self.sensitivity)
+
+    def _age(self, once: bool) -> Iterator[Event]:
+        silent = self.clock.ago(self.pace.silence)
+        # Retiring rebuilds the table of keys, so it is done in bulk.
+        retiring = not once and self._is_time("retire", self.pace.review)
+        gone = self.clock.ago(RETIREMENT * self.clock.timing.window) if retiring else -math.inf
+        stale, retired = zip(
+            *(shard.age(silent, gone, self.time, once=once) for shard in self.shards), strict=True
+        )
+        yield from news.of_leaving("stale", joined_moves(stale), self._when)
+        yield from news.of_leaving("retired", joined_moves(retired), self._when)
+
+    def _can_group(self, census: Census, scheduled: bool) -> bool:
+        if self.ready < max(FEWEST_STREAMS, self.grouping.fewest):
+            return False
+        if not scheduled or census.members[:-1].any() or self.clock.now.tick >= self.clock.timing.window:
+            return True
+        return 2 * self.ready > sum(shard.reporting() for shard in self.shards)  # not just the fastest few
+
+    def _retune(self, ids: Array, scheduled: bool) -> Iterator[Event]:
+        first, old = "retune" not in self._last, self.shards.model
+        if self._is_time("retune", self.pace.retune) if scheduled else first:
+            _, _, evidence = self.shards.sample(ids, _quota(len(ids), SAMPLE // 4), "evidence")
+            model = old.retuned(evidence, first=first)
+            for shard in self.shards:
+                shard.adopt(model)
+            if model.regridded_since(old):
+                yield Event("regridded", self._when)
+
+    def _follow(self, ids: Array, census: Census, scheduled: bool) -> list[Event]:
+        """Keep the standing groups up to date."""
+        reviewing = self._is_time("review", self.pace.review) if scheduled else True
+        if scheduled and self.shards.model.has_wiggles:
+            self._check_kin(ids)
+        patience = self.pace.patience if reviewing else None
+        moves, changes, ids = self._assign(ids, census, patience, self.pace.debounce)
+        events = list(news.of_moves(moves, changes, ids, self._when))
+        for event in events:
+            if (
+                event.kind in ("formed", "split")
+                and event.group is not None
+                and event.details["from"] is not None
+            ):
+                self.identity.left[event.group] = event.details["from"]
+        return events
+
+    def _settle(self) -> list[Event]:
+        """Find groups where there are none, with no waiting. Only the end result is news."""
+        first_id = self.identity.next_id
+        for _ in range(ROUNDS):
+            census = self._census()
+            moves, _, _ = self._assign(self._standing(census), census, Patience(0, 0), debounce=0)
+            if len(moves.streams) == 0:
+                break
+        sizes = self._census().members[:-1]
+        old = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+        ids = first_id + np.arange(len(old))
+        self.identity = Identity(first_id + len(ids))
+        self._last["review"] = self.clock.now.tick
+        moves = joined_moves([shard.rename(old, ids) for shard in self.shards])
+        count = len(moves.streams)
+        moves = moves._replace(was_state=np.full(count, WARMING), was_group=np.full(count, NO_GROUP))
+        return list(
+            news.of_moves(moves, [Change("formed", NO_GROUP, id_) for id_ in ids.tolist()], ids, self._when)
+        )
+
+    def _assign(
+        self, ids: Array, census: Census, patience: Patience | None, debounce: int
+    ) -> tuple[Moves, list[Change], Array]:
+        """Score and move the streams, after a review of the groups if there is a `patience` for one."""
+        sample, tick = self._sample(ids, census), self.clock.now.tick
+        changes: list[Change] = []
+        if patience:
+            proposed = self.grouping.propose(sample, self.shards.model.ruler)
+            groups, changes = self.identity.reconcile(
+                np.append(ids, NO_GROUP)[sample.labels],
+                proposed,
+                sample.weights,
+                tick,
+                patience,
+                whole=self.grouping.fixed,
+            )
+            gone = [change.source for change in changes if change.kind in ("merged", "ended")]
+            ids = np.setdiff1d(np.union1d(ids, groups), [NO_GROUP, *gone])
+            sample = sample._replace(labels=index_of(groups, ids))
+        centres = self.centres(sample, max(1, len(ids)))
+        verdict = Verdict(
+            ids, centres, changes, self.identity.dividing, debounce, thorough=patience is not None
+        )
+        return joined_moves([shard.assign(verdict, tick, self.time) for shard in self.shards]), changes, ids
+
+    def _check_kin(self, ids: Array) -> None:
+        interval = max(2 * self.pace.review, self.clock.timing.every)
+        if self._is_time("kin", interval):
+            # A large fleet has close kin among few landmarks, and cannot afford many.
+            quota = max(4, (SAMPLE if self.ready < 8 * SAMPLE else SAMPLE // 16) // (len(ids) + 1))
+            keys, _, wiggles, usual = self.shards.sample(ids, quota, "wiggles")
+            landmarks = Landmarks.of(keys, wiggles, usual)
+            for shard in self.shards:
+                shard.check_kin(landmarks, interval / self.clock.timing.window)
+
+    def _sample(self, ids: Array, census: Census) -> Sample:
+        _, labels, cells, noise = self.shards.sample(ids, _quota(len(ids), SAMPLE), "profiles")
+        weights = census.ready[np.append(ids, -1)][labels] / np.bincount(labels)[labels]
+        return Sample(Profiles(cells, noise), np.where(labels == len(ids), -1, labels), weights)
+
+    def _census(self) -> Census:
+        return self.shards.census(self.identity.next_id)
+
+    def _standing(self, census: Census) -> Array:
+        return np.flatnonzero(census.members[:-1])
+
+    def _is_time(self, step: str, interval: int) -> bool:
+        tick = self.clock.now.tick
+        due = step not in self._last or tick - self._last[step] >= interval
+        if due:
+            self._last[step] = tick
+        return due
+
+    @property
+    def _when(self) -> Time:
+        return public_time(self.time, self.clock.timing.tick.dated)
+
+
+def _quota(groups: int, total: int) -> int:
+    return min(MOST_QUOTA, max(LEAST_QUOTA, total // (groups + 1)))

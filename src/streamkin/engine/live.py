@@ -1,0 +1,161 @@
+"""A running fleet: receive readings, let the clock end ticks, absorb them, regroup."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from streamkin.clock import Clock
+from streamkin.compiled import Array
+from streamkin.engine.answers import Answers
+from streamkin.engine.calibration import first_stretch
+from streamkin.engine.coordinator import Coordinator
+from streamkin.engine.settings import Form, Settings
+from streamkin.keys import keys_of
+from streamkin.methods import Model, Moment
+from streamkin.readings import Batch, Readings
+from streamkin.results import Event
+from streamkin.shards import Shards
+from streamkin.store import Store
+from streamkin.survey import Survey
+
+ROOM_AHEAD = 1_000_000  # readings that may wait for the fleet to catch up with them
+HURRY = 16  # a reading far past the tick's end counts as this many towards the next vote
+
+
+class Live:
+    def __init__(self, settings: Settings, shards: int = 1) -> None:
+        self.settings = settings
+        self.shards = Shards(shards)
+        self.form: Form | None = None
+        self.coordinator: Coordinator | None = None
+        """None while the first readings are held."""
+        self.due, self.overdue = -math.inf, math.inf
+        self.needed = 1
+        """Nothing can happen until so many more readings have times from `due` on."""
+
+    @property
+    def answers(self) -> Answers:
+        return Answers(self.shards, self.coordinator, self.form)
+
+    @property
+    def taken(self) -> int:
+        return sum(shard.intake.absorbed for shard in self.shards)
+
+    def receive(self, chunks: Sequence[Readings]) -> None:
+        """Take all of the readings, or raise an InputError and take none."""
+        if not chunks:
+            return
+        form = self.form or Form.of(chunks[0])
+        if self.form is None:
+            self.settings.check(form)
+        chunks = [form.conformed(readings) for readings in chunks]
+        model = None if self.coordinator else self._calibrate(form, chunks)
+        self.form = form
+        if model:
+            self._start(model)
+        for readings in chunks:
+            self._hold(readings)
+
+    def advance(self) -> Iterator[list[Event]]:
+        """Run each regroup that the readings so far have made due, and yield its events."""
+        if self.coordinator is None:
+            return
+        clock = self.coordinator.clock
+        if self.needed <= 0:
+            self.needed = clock.vote(self.shards.column("last"), self.shards.column("heard"))
+            self.due, self.overdue = clock.due, clock.ahead_from
+            yield from self._catch_up(self.coordinator)
+        if not clock.timing.by_tick and (tick := clock.open_tick) is not None:
+            self._absorb(clock.edges([tick]), clock.now)
+        for shard in self.shards:
+            shard.intake.bound(clock.ahead_from, ROOM_AHEAD)
+
+    def regroup_now(self) -> list[Event]:
+        """Group with all that has arrived, leaving the open ticks open."""
+        events = [event for batch in self._flush() for event in batch]
+        if self.coordinator is None or not (
+            ticks := self.coordinator.clock.until(self.coordinator.clock.end)
+        ):
+            return events
+        clock = self.coordinator.clock
+        edges, last = clock.edges(ticks), self.shards.column("last")
+        time = float(last[last < edges[-1]].max(initial=clock.end))
+        if clock.timing.by_tick:
+            then = Moment(clock.now.tick + len(ticks), time)
+            for shard in self.shards:
+                shard.preview(shard.intake.pending.before(edges[-1]), edges, then)
+        else:
+            self._absorb(edges, Moment(clock.now.tick, time))
+        clock.previewed = ticks
+        return events + self.coordinator.regroup(time, scheduled=False)
+
+    def finish(self) -> Iterator[list[Event]]:
+        """No more readings will come: end the open ticks."""
+        yield from self._flush()
+        if self.coordinator:
+            self.coordinator.clock.close()
+            yield from self._catch_up(self.coordinator)
+
+    def _flush(self) -> Iterator[list[Event]]:
+        """Advance as far as can be, with the first readings even if they are few."""
+        if self.coordinator is None and self.form and (held := self.shards.held()):
+            stretch = first_stretch(held, self.settings.method.first_readings)
+            self._start(self._model(self.form, stretch or Batch.join(held)))
+        self.needed = 0
+        yield from self.advance()
+
+    def _calibrate(self, form: Form, chunks: Sequence[Readings]) -> Model | None:
+        count = sum(map(len, chunks))
+        if count < self.needed:
+            return None
+        new = [Batch.usable(keys_of(readings.streams), readings)[0].in_time_order() for readings in chunks]
+        held = [*self.shards.held(), *filter(len, new)]
+        if stretch := first_stretch(held, self.settings.method.first_readings):
+            return self._model(form, stretch)
+        self.needed = count + max(
+            1, sum(map(len, held)) // 16
+        )  # looking takes time in proportion to what is held
+        return None
+
+    def _model(self, form: Form, readings: Batch) -> Model:
+        survey = Survey(form.channels, form.dated)
+        survey.add(readings)
+        model = self.settings.method.model(survey, self.settings.lengths(form.dated)[0], live=True)
+        Store(model.columns).check_room(survey.streams)
+        return model
+
+    def _start(self, model: Model) -> None:
+        clock = Clock(model.timing, self.settings.lengths(model.timing.tick.dated)[1])
+        for shard in self.shards:
+            shard.start(model)
+            for batch in shard.intake.pending.batches:
+                clock.occupy(batch.times)
+        self.coordinator = Coordinator(self.shards, clock, self.settings.grouping, self.settings.sensitivity)
+        self.needed = 0
+
+    def _hold(self, readings: Readings) -> None:
+        clock = self.coordinator.clock if self.coordinator else None
+        for shard, batch in self.shards.enrol(readings):
+            batch = shard.intake.hold(
+                batch, *((clock.lead, clock.oldest) if clock else (-math.inf, -math.inf))
+            )
+            if clock:
+                clock.occupy(batch.times)
+        votes = np.count_nonzero(readings.times >= self.due)
+        self.needed -= int(votes + (HURRY - 1) * np.count_nonzero(readings.times > self.overdue))
+
+    def _catch_up(self, coordinator: Coordinator) -> Iterator[list[Event]]:
+        clock = coordinator.clock
+        while True:
+            if (time := clock.next_regroup()) is not None:
+                yield coordinator.regroup(time, scheduled=True)
+            elif ticks := clock.over():
+                clock.take(ticks)
+                self._absorb(clock.edges(ticks), clock.now)
+            else:
+                return
+
+    def _absorb(self, edges: Array, then: Moment) -> None:
+        for shard in self.shards:
+            shard.absorb(shard.intake.pending.take_before(edges[-1]), edges, then)

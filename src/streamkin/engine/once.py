@@ -1,0 +1,106 @@
+"""One answer from all of the data: survey it, absorb it, group it. There is no replay and no waiting."""
+
+import math
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from streamkin.clock import PATIENCE, Clock
+from streamkin.engine.answers import Answers
+from streamkin.engine.coordinator import FEWEST_STREAMS, Coordinator
+from streamkin.engine.settings import Form, Settings
+from streamkin.errors import InputError
+from streamkin.keys import keys_of
+from streamkin.methods import Model, Moment
+from streamkin.readings import Batch, Readings
+from streamkin.shards import Shards
+from streamkin.shards.intake import AHEAD, OUTSIDE
+from streamkin.shards.shard import Shard
+from streamkin.survey import Survey
+
+WARM_UP = 1.25  # windows of ticks are absorbed, so that the smoothing has settled when the window starts
+
+
+def group_once(chunks: Iterable[Readings], settings: Settings, on_read: Callable[[int], None]) -> Answers:
+    """`chunks` is read twice, and `on_read` is told of each chunk's rows."""
+    shards, (form, survey) = Shards(), _survey(chunks, settings, on_read)
+    if survey is None or survey.streams == 0:
+        for readings in chunks:
+            list(shards.enrol(readings))
+        return Answers(shards, None, form)
+    model = settings.method.model(survey, None, live=False)
+    timing = model.timing
+    end = survey.end(
+        slack=timing.step * (max(1, min(PATIENCE, timing.window // 4)) if timing.by_tick else PATIENCE)
+    )
+    absorb = _absorb_window if timing.by_tick else _absorb_all
+    clock = absorb(_enrolled(shards, chunks, on_read), shards, model, end)
+    coordinator = Coordinator(shards, clock, settings.grouping, settings.sensitivity)
+    coordinator.regroup(end, scheduled=False, once=True)
+    if FEWEST_STREAMS <= coordinator.ready < settings.grouping.fewest:
+        raise InputError(
+            f"Cannot make {settings.groups} groups: only {coordinator.ready} streams can be compared."
+        )
+    return Answers(shards, coordinator, form)
+
+
+def _survey(
+    chunks: Iterable[Readings], settings: Settings, on_read: Callable[[int], None]
+) -> tuple[Form | None, Survey | None]:
+    form, survey = None, None
+    for readings in chunks:
+        if survey is None:
+            settings.check(form := Form.of(readings))
+            survey = Survey(form.channels, form.dated)
+        survey.add(Batch.usable(keys_of(readings.streams), readings)[0])
+        on_read(len(readings))
+    return form, survey
+
+
+def _enrolled(
+    shards: Shards, chunks: Iterable[Readings], on_read: Callable[[int], None]
+) -> Iterable[tuple[Shard, Batch]]:
+    for readings in chunks:
+        yield from shards.enrol(readings)
+        on_read(len(readings))
+
+
+def _absorb_all(batches: Iterable[tuple[Shard, Batch]], shards: Shards, model: Model, end: float) -> Clock:
+    """For a method that takes readings in any order."""
+    clock = Clock(model.timing, None)
+    for shard in shards:
+        shard.start(model)
+    for shard, batch in batches:
+        if math.isfinite(model.timing.oldest):  # without decay, even a wrong time does no harm
+            batch = shard.intake.keep(batch, batch.times <= end, AHEAD)
+        shard.absorb([batch], np.empty(0), Moment(0, end))
+    if math.isfinite(model.timing.oldest):
+        last = model.timing.tick.tick(end)
+        clock.take(list(range(last - model.timing.window, last + 1)))
+    return clock
+
+
+def _absorb_window(batches: Iterable[tuple[Shard, Batch]], shards: Shards, model: Model, end: float) -> Clock:
+    """For a method that needs ticks in order: gather the last ones, and let the rest go by."""
+    clock, wanted = Clock(model.timing, None), math.ceil(WARM_UP * model.timing.window)
+    start, kept = -math.inf, dict[Shard, list[Batch]]()
+    for shard, batch in batches:
+        batch = shard.intake.keep(batch, batch.times <= end, AHEAD)
+        clock.occupy(batch.times)
+        kept.setdefault(shard, []).append(batch)
+        if len(clock.waiting) > wanted:
+            del clock.waiting[:-wanted]
+            moved, start = start, model.timing.tick.edge(clock.waiting[0])
+            for owner, own in kept.items():
+                first = -1 if moved == start else 0
+                own[first:] = filter(
+                    len, (owner.intake.keep(b, b.times >= start, OUTSIDE) for b in own[first:])
+                )
+    ticks = clock.waiting
+    model = model.within(len(ticks))
+    clock = Clock(model.timing, None)
+    clock.take(ticks)
+    for shard in shards:
+        shard.start(model)
+        shard.absorb(kept.get(shard, []), clock.edges(ticks), clock.now)
+    return clock

@@ -1,0 +1,170 @@
+"""The public calls: `Fleet` for live streams, `cluster` for one answer, `replay` for a file as if live."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from streamkin.engine.live import Live
+from streamkin.engine.once import group_once
+from streamkin.engine.settings import Settings
+from streamkin.engine.singles import Singles, Values
+from streamkin.errors import InputError
+from streamkin.inputs import Layout, load
+from streamkin.methods import Method
+from streamkin.readings import Readings, StreamId
+from streamkin.results import Event, Explanation, Neighbour, Snapshot
+from streamkin.times import Duration
+
+Progress = Callable[[float], None]
+"""Told the share of the work that is done."""
+
+
+def cluster(
+    data: object,
+    method: Method,
+    *,
+    groups: int | None = None,
+    sensitivity: float = 1.0,
+    progress: Progress | None = None,
+    **layout: Any,
+) -> Snapshot:
+    """Group the streams once, as of the last reading.
+
+    `data` is a pandas, Polars or Arrow table, a dict of arrays, or a path. `stream=`, `time=` and `values=`
+    name its columns where they are not the usual ones.
+
+    >>> import streamkin as sk
+    >>> rising, falling = [1, 2, 4, 5, 7, 8], [9, 7, 6, 3, 2, 1]
+    >>> wide = {"time": range(6), "a": rising, "b": rising, "c": rising, "d": rising, "e": falling}
+    >>> sk.cluster(wide, sk.Trend(window=6)).outliers
+    ['e']
+    """
+    settings, dataset = Settings(method, groups, sensitivity), load(data, _layout(layout))
+    return group_once(dataset, settings, _meter(progress, 2 * dataset.rows)).snapshot(dataset.notes)
+
+
+class Fleet:
+    """Follows live streams: keeps them in groups with lasting ids, and reports what changes.
+
+    `groups` fixes the number of groups. `sensitivity` above 1 draws the outlier line in, and below 1 out.
+    `every` is the event time between regroups, and `lateness` is how long a tick waits for its readings.
+    A fleet is not safe to call from two threads at once.
+    """
+
+    def __init__(
+        self,
+        method: Method,
+        *,
+        groups: int | None = None,
+        sensitivity: float = 1.0,
+        every: Duration | None = None,
+        lateness: Duration | None = None,
+        shards: int = 1,
+    ) -> None:
+        if not isinstance(shards, int) or not 1 <= shards <= 1024:
+            raise InputError(f"shards must be a whole number from 1 to 1,024, not {shards!r}.")
+        self._live = Live(Settings(method, groups, sensitivity, every, lateness), shards)
+        self._singles = Singles(self._live)
+        self._notes: tuple[str, ...] = ()
+
+    def update(self, data: object, **layout: Any) -> list[Event]:
+        """Take in a batch of any size and order, and return the events of the regroups that it made due."""
+        dataset = load(data, _layout(layout))
+        self._receive(list(dataset))
+        self._notes = dataset.notes or self._notes
+        return _all(self._live.advance())
+
+    def add(self, stream: StreamId, time: object, values: Values) -> list[Event]:
+        """Take in one reading: a number, a number for each channel, or a dict of them by channel."""
+        if self._singles.add(stream, time, values):
+            self._singles.flush()
+            return _all(self._live.advance())
+        return []
+
+    def regroup(self) -> list[Event]:
+        """Group now, with all that has arrived. Open ticks stay open, and no debounce is hurried."""
+        self._singles.flush()
+        return self._live.regroup_now()
+
+    def play(self, data: object, *, progress: Progress | None = None, **layout: Any) -> Iterator[list[Event]]:
+        """Go through recorded readings as if they were live, to their end. Yields each regroup's events."""
+        dataset = load(data, _layout(layout))
+        self._notes, meter = dataset.notes, _meter(progress, dataset.rows)
+        for chunks in ([readings] for readings in dataset) if _in_time_order(dataset) else [list(dataset)]:
+            self._receive(chunks)
+            done = self._live.taken
+            for events in self._live.advance():
+                meter(self._live.taken - done)
+                done = self._live.taken
+                yield events
+        yield from self._live.finish()
+
+    def snapshot(self) -> Snapshot:
+        """The answer of the latest regroup. Looking changes nothing."""
+        self._singles.flush()
+        return self._live.answers.snapshot(self._notes)
+
+    def neighbours(self, stream: StreamId, count: int = 5) -> list[Neighbour]:
+        """The streams most like this one, nearest first. Empty while it has too few readings."""
+        self._singles.flush()
+        return self._live.answers.neighbours(stream, count)
+
+    def explain(self, stream: StreamId) -> Explanation:
+        """Where the stream stands, since when, and how it differs from its peers."""
+        self._singles.flush()
+        return self._live.answers.explain(stream)
+
+    def _receive(self, chunks: list[Readings]) -> None:
+        self._singles.flush()
+        self._live.receive(chunks)
+
+
+def replay(
+    data: object,
+    method: Method,
+    *,
+    groups: int | None = None,
+    sensitivity: float = 1.0,
+    every: Duration | None = None,
+    **layout: Any,
+) -> pa.Table:
+    """Memberships through time, with no look-ahead: `time`, then a snapshot's columns, for each regroup."""
+    fleet = Fleet(method, groups=groups, sensitivity=sensitivity, every=every)
+    tables = [fleet._live.answers.history() for _ in fleet.play(data, **layout)]
+    return pa.concat_tables(tables or [fleet._live.answers.history()])
+
+
+def _layout(settings: dict[str, Any]) -> Layout:
+    if unknown := settings.keys() - Layout.__dataclass_fields__.keys():
+        raise InputError(
+            f"There is no setting {min(unknown)}=. For data there are {', '.join(Layout.__dataclass_fields__)}."
+        )
+    return Layout(**settings)
+
+
+def _all(regroups: Iterable[list[Event]]) -> list[Event]:
+    return [event for events in regroups for event in events]
+
+
+def _in_time_order(chunks: Iterable[Readings]) -> bool:
+    """Whether the chunks can be played one by one. If not, all must be held at once."""
+    reached = -np.inf
+    for readings in filter(len, chunks):
+        if readings.times.min() < reached:
+            return False
+        reached = readings.times.max()
+    return True
+
+
+def _meter(progress: Progress | None, total: int) -> Callable[[int], None]:
+    done = 0
+
+    def count(rows: int) -> None:
+        nonlocal done
+        done += rows
+        if progress:
+            progress(min(1.0, done / max(1, total)))
+
+    return count

@@ -1,0 +1,96 @@
+"""Each group's centre, and the line around it beyond which a stream is an outlier."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from streamkin.compiled import Array
+from streamkin.grouping import Sample
+from streamkin.profiles import Ruler, distances_to_all, distances_to_own, mean_profiles
+
+DEVIATIONS = 6.0  # robust ones, from a group's usual distance to its line
+BORROWED = 6  # a group's spread counts as much as the fleet's once it has this many members
+FARTHEST_LINE = 2.0  # no two unit rows are farther apart
+_MAD_TO_DEVIATION = 1.4826
+
+
+@dataclass(frozen=True, eq=False)
+class Centres:
+    cells: Array
+    sampled: Array
+    """How many profiles each centre is the mean of."""
+    radius: Array
+    """The usual distance of a member, less its sampling noise."""
+    reach: Array
+    """The line, as a multiple of the distance to expect."""
+    ruler: Ruler
+    sensitivity: float
+
+    @classmethod
+    def of(cls, sample: Sample, count: int, ruler: Ruler, sensitivity: float = 1.0) -> Self:
+        cells, noise = sample.profiles
+        means = mean_profiles(cells, sample.labels, count)
+        rows = np.flatnonzero(sample.labels >= 0)
+        labels, noise = sample.labels[rows], noise[rows]
+        sampled = np.bincount(labels, minlength=count)
+        distance = (
+            distances_to_own(cells, means, sample.labels, ruler.centred)[rows] * _unbias(sampled)[labels]
+        )
+        radius = np.sqrt(np.maximum(medians(distance**2 - noise, labels, sampled), 1e-8))
+        ratio = distance / np.sqrt(radius[labels] ** 2 + noise)
+        usual = medians(ratio, labels, sampled)
+        spread = _MAD_TO_DEVIATION * medians(np.abs(ratio - usual[labels]), labels, sampled)
+        fleet = weighted_median(spread, np.bincount(labels, sample.weights[rows], count))
+        spread = (sampled * spread + BORROWED * fleet) / (sampled + BORROWED)
+        reach = np.maximum(usual + DEVIATIONS * spread, ruler.least_reach)
+        return cls(means, sampled, radius, reach, ruler, sensitivity)
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @cached_property
+    def apart(self) -> Array:
+        """The distances between the centres."""
+        return distances_to_all(self.cells, self.cells, self.ruler.centred)
+
+    @cached_property
+    def to_nearest(self) -> Array:
+        nearest: Array = (self.apart + np.diag(np.full(len(self), np.inf))).min(axis=1)
+        return nearest
+
+    def to_own(self, cells: Array, own: Array) -> Array:
+        """Each member's distance from the mean of the others in its group. Infinite where `own` is -1."""
+        distance: Array = (
+            distances_to_own(cells, self.cells, own, self.ruler.centred) * _unbias(self.sampled)[own]
+        )
+        return distance
+
+    def to_all(self, cells: Array) -> Array:
+        return distances_to_all(cells, self.cells, self.ruler.centred)
+
+    def lines(self, groups: Array, noise: Array) -> Array:
+        """The outlier line of each group for a stream with this sampling noise."""
+        lines = self.reach[groups] * np.sqrt(self.radius[groups] ** 2 + noise)
+        lines = np.clip(lines, self.ruler.nearest_line, FARTHEST_LINE) / self.sensitivity
+        return np.asarray(lines)
+
+
+def medians(values: Array, labels: Array, counts: Array) -> Array:
+    """The median value of each label, or 0 where it has none."""
+    ordered = np.append(values[np.lexsort((values, labels))], 0)
+    starts = np.cumsum(counts) - counts
+    return np.where(counts, (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2, 0)
+
+
+def weighted_median(values: Array, weights: Array) -> float:
+    order = np.argsort(values)
+    totals = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(totals, totals[-1] / 2)]])
+
+
+def _unbias(sampled: Array) -> Array:
+    """A member pulls the mean towards itself. This undoes that."""
+    factors: Array = sampled / np.maximum(sampled - 1, 1)
+    return factors

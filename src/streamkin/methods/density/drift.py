@@ -1,0 +1,173 @@
+"""Drift: has a stream's distribution changed from its own past?
+
+Each block of readings is summed up by a few moments of its squashed values, which answer to a change of
+mean, spread, shape or correlation. Each moment is measured against its own history, less what the block
+before foretells, so autocorrelation raises no alarm. A two-sided CUSUM then adds up the surprises.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from streamkin.compiled import Array, in_parallel, kernel
+from streamkin.methods.density.mass import LANES
+from streamkin.methods.density.regions import densest_regions
+from streamkin.store import Column, Store
+
+BLOCK = 25  # readings: enough that a block's moments are roughly normal
+KEPT = 4 * BLOCK  # readings kept from the start, to set the scale, and from the end, to show the change
+ORDERS = 4  # of the moments: level, spread, skew and a second peak
+LEARNING = 8  # blocks before the first test
+SLACK = 0.45  # deviations a block that the CUSUM forgives
+SURPRISE = 3.0  # the most that one block counts for, so that one burst is no drift
+ALARM = 14.0  # the CUSUM's threshold
+REGIONS = 3
+_WHAT = ("level", "spread", "shape", "shape")
+_COUNT, _SUM, _SQUARES, _PRODUCTS, _PREVIOUS, _UP, _DOWN = range(7)
+
+
+@dataclass(frozen=True)
+class OwnPast:
+    channels: tuple[str, ...]
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        count = len(self.channels)
+        return {
+            "before": Column(np.float64, np.nan, (count, KEPT)),
+            "after": Column(np.float64, np.nan, (count, KEPT)),
+            "scale": Column(np.float64, np.nan, (count, 2)),
+            "moments": Column(np.float64, 0, (len(self._features), 7)),
+            "taken": Column(np.int64),
+            "pressure": Column(np.float64),
+        }
+
+    def add(self, state: Store, slots: Array, values: Array) -> None:
+        """Take in readings in time order."""
+        arrays = [state[name] for name in self.columns]
+        in_parallel(lambda low, high: _add(low, high, slots, values, *arrays), LANES, 20 * values.size)
+
+    def pressure(self, state: Store) -> Array:
+        return state["pressure"]
+
+    def restart(self, state: Store, slots: Array) -> None:
+        for name, column in self.columns.items():
+            state[name][slots] = column.fill
+
+    def describe(self, state: Store, slot: int) -> dict[str, Any]:
+        what, axes = self._features[int(np.argmax(state["moments"][slot, :, _UP:].max(axis=1)))]
+        names = [self.channels[axis] for axis in axes]
+        samples = [state[name][slot, list(axes)] for name in ("before", "after")]
+        edges = [np.histogram_bin_edges(row[~np.isnan(row)], 8 // len(axes)) for row in np.hstack(samples)]
+        before, after = (densest_regions(sample, edges, names, REGIONS) for sample in samples)
+        how = f"the {what} of {' and '.join(names)} changed"
+        if before and after:
+            how += f"; it was densest at {before[0]} and now is at {after[0]}"
+        regions = {"before": [r._asdict() for r in before], "after": [r._asdict() for r in after]}
+        return {"how": how, "channels": tuple(names), **regions}
+
+    @property
+    def _features(self) -> list[tuple[str, tuple[int, ...]]]:
+        axes = range(len(self.channels))
+        singles = [(what, (axis,)) for axis in axes for what in _WHAT]
+        return [*singles, *(("correlation", pair) for pair in combinations(axes, 2))]
+
+
+@kernel
+def _add(
+    low: int, high: int, slots: Array, values: Array,
+    before: Array, after: Array, scale: Array, moments: Array, taken: Array, pressure: Array,
+) -> None:  # fmt: skip
+    squashed, features = np.empty((len(values), BLOCK)), np.empty(moments.shape[1])
+    for row, slot in enumerate(slots):
+        if not low <= (slot >> 2) & (LANES - 1) < high or pressure[slot] >= 1:
+            continue
+        at = taken[slot] % KEPT
+        for channel in range(len(values)):
+            after[slot, channel, at] = values[channel, row]
+        taken[slot] += 1
+        if taken[slot] % BLOCK or taken[slot] < KEPT:
+            continue
+        _set_scales(after[slot], before[slot], scale[slot])
+        for start in range(0 if taken[slot] == KEPT else at + 1 - BLOCK, at + 1, BLOCK):
+            _summarise(after[slot], start, scale[slot], squashed, features)
+            pressure[slot] = _test(features, moments[slot]) / ALARM
+
+
+@kernel
+def _set_scales(recent: Array, before: Array, scale: Array) -> None:
+    """Fix the middle and the spread of each channel that has readings but no scale yet."""
+    for channel in range(len(recent)):
+        if scale[channel, 0] == scale[channel, 0]:
+            continue
+        middle, spread = 0.0, np.inf
+        for turn in range(6):  # Huber's estimates, so that a wild value does not set the scale
+            total = size = count = 0.0
+            for value in recent[channel]:
+                if value == value:
+                    offset = max(-3 * spread, min(3 * spread, value - middle))
+                    total, size, count = total + offset, size + abs(offset), count + 1
+            middle, spread = middle + total / count, size / count if turn else np.inf
+        scale[channel, 0], scale[channel, 1] = middle, max(1.8 * spread, 1e-12 * abs(middle), 1e-150)
+        for cell in range(KEPT):
+            before[channel, cell] = recent[channel, cell]
+
+
+@kernel
+def _summarise(recent: Array, start: int, scale: Array, squashed: Array, features: Array) -> None:
+    """The block's means of Chebyshev polynomials of each channel, then of the products of pairs."""
+    channels = len(recent)
+    features[:] = 0
+    for channel in range(channels):
+        count = 0
+        for cell in range(BLOCK):
+            z = (recent[channel, start + cell] - scale[channel, 0]) / scale[channel, 1]
+            x = squashed[channel, cell] = z / np.hypot(1.0, z)
+            if x == x:
+                count, lower, term = count + 1, 1.0, x
+                for order in range(ORDERS):
+                    features[ORDERS * channel + order] += term
+                    lower, term = term, 2 * x * term - lower
+        for order in range(ORDERS):
+            features[ORDERS * channel + order] /= count
+    feature = ORDERS * channels
+    for one in range(channels):
+        for other in range(one + 1, channels):
+            count = 0
+            for cell in range(BLOCK):
+                product = squashed[one, cell] * squashed[other, cell]
+                if product == product:
+                    count, features[feature] = count + 1, features[feature] + product
+            features[feature] /= count
+            feature += 1
+
+
+@kernel
+def _test(features: Array, moments: Array) -> float:
+    """Add each feature's surprise to its CUSUM, learn from it, and return the highest CUSUM."""
+    highest = 0.0
+    for index, value in enumerate(features):
+        past = moments[index]
+        count = past[_COUNT]
+        if value != value:
+            continue
+        if count >= LEARNING:
+            mean = past[_SUM] / count
+            variance = max(past[_SQUARES] / count - mean * mean, 1e-6)
+            carry = max(0.0, min(0.9, (past[_PRODUCTS] / (count - 1) - mean * mean) / variance + 2 / count))
+            # Estimates from few blocks are unsure, and the deviation is widened to match.
+            deviation = np.sqrt(variance * (1 - carry * carry) * (1 + 8 / count))
+            surprise = (value - mean - carry * (past[_PREVIOUS] - mean)) / deviation
+            surprise = max(-SURPRISE, min(SURPRISE, surprise))
+            past[_UP] = max(0.0, past[_UP] + surprise - SLACK)
+            past[_DOWN] = max(0.0, past[_DOWN] - surprise - SLACK)
+            highest = max(highest, past[_UP], past[_DOWN])
+        past[_COUNT], past[_SUM], past[_SQUARES] = (
+            count + 1,
+            past[_SUM] + value,
+            past[_SQUARES] + value * value,
+        )
+        past[_PRODUCTS], past[_PREVIOUS] = past[_PRODUCTS] + value * past[_PREVIOUS], value
+    return highest

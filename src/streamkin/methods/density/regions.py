@@ -1,0 +1,99 @@
+"""Ranges of values, for people: where a stream's readings lie, and where they differ from its peers'."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streamkin.compiled import Array
+from streamkin.methods.density.grid import TAIL, Grid
+from streamkin.results import Difference
+
+PAIR_MARGIN = 4  # a pair of channels takes the blame only if it differs this much more than either alone
+
+
+class Region(NamedTuple):
+    """A box of values, and the share of a stream's readings inside it."""
+
+    ranges: dict[str, tuple[float, float]]
+    share: float
+
+    def __str__(self) -> str:
+        box = ", ".join(f"{channel} {spell_range(*ends)}" for channel, ends in self.ranges.items())
+        return f"{box} ({self.share:.0%})"
+
+
+def densest_regions(
+    values: Array, edges: Sequence[Array], channels: Sequence[str], count: int
+) -> list[Region]:
+    """The top-k synopsis of the paper's section 4: the fullest boxes that `edges` cut, fullest first."""
+    values = values[:, ~np.isnan(values).any(axis=0)]
+    counts = np.histogramdd(values.T, bins=edges)[0]
+    fullest = np.argsort(-counts, axis=None, kind="stable")[:count]
+    return [
+        Region(
+            {
+                name: (float(e[at]), float(e[at + 1]))
+                for name, e, at in zip(channels, edges, box, strict=True)
+            },
+            float(counts[box] / values.shape[1]),
+        )
+        for box in zip(*np.unravel_index(fullest, counts.shape), strict=True)
+        if counts[box]
+    ]
+
+
+def differing_range(
+    mine: Array, theirs: Array, grid: Grid, channels: Sequence[str], floor: float
+) -> Difference:
+    own, peers = (np.split(np.nan_to_num(p) ** 2, grid.offsets[1:-1]) for p in (mine, theirs))
+    gaps = np.array([_hellinger(a, b) for a, b in zip(own, peers, strict=True)])
+    channel = int(np.argmax(gaps[: len(channels)]))
+    worst = int(np.argmax(gaps[: len(channels) * (len(channels) + 1) // 2]))
+    name = "readings" if len(channels) == 1 else f"{channels[channel]} readings"
+    if gaps[worst] > PAIR_MARGIN * gaps[channel]:
+        channel, other = grid.tables[worst].channels
+        low, high = grid.probes[channel, [TAIL, -TAIL - 1]]
+        how = f"its {channels[channel]} and {channels[other]} go together unlike its peers'"
+        return Difference(channels[channel], float(low), float(high), how)
+    a, b = (_shares(cells[channel], floor) for cells in (own, peers))
+    first, last = _richest_run(np.sqrt(a) - np.sqrt(b), a - b)
+    places = np.clip([first - 0.5, last + 0.5], 0, len(a) - 1)
+    low, high = np.interp(places, np.arange(len(a)), grid.probes[channel])
+    where = f"from {spell_range(low, high)}"
+    if last >= len(a) - TAIL - 1 and first > TAIL:  # the tails' probes lie far beyond any reading
+        where = f"above {_spell(low, np.ptp(grid.probes[channel, TAIL:-TAIL]) / 4)}"
+    elif first <= TAIL and last < len(a) - TAIL - 1:
+        where = f"below {_spell(high, np.ptp(grid.probes[channel, TAIL:-TAIL]) / 4)}"
+    shares = a[first : last + 1].sum(), b[first : last + 1].sum()
+    how = f"{shares[0]:.0%} of its {name} lie {where}, against {shares[1]:.0%} of its peers'"
+    return Difference(channels[channel], float(low), float(high), how)
+
+
+def spell_range(low: float, high: float) -> str:
+    return f"{_spell(low, high - low)} to {_spell(high, high - low)}"
+
+
+def _spell(value: float, width: float) -> str:
+    """To two digits of the width, so that values near 8e9 that differ by 1 are told apart."""
+    digits = 1 - int(np.floor(np.log10(width)))
+    return f"{round(value, digits) + 0.0:,.{max(digits, 0)}f}"
+
+
+def _hellinger(one: Array, other: Array) -> float:
+    if not (one.any() and other.any()):
+        return 0.0
+    return float(np.sum((np.sqrt(one / one.sum()) - np.sqrt(other / other.sum())) ** 2))
+
+
+def _shares(cells: Array, floor: float) -> Array:
+    shares = np.maximum(cells / max(cells.sum(), 1e-30) * (1 + floor) - floor / len(cells), 0)
+    return np.asarray(shares / max(shares.sum(), 1e-30))
+
+
+def _richest_run(contrast: Array, excess: Array) -> tuple[int, int]:
+    """The run of probes in which the stream most exceeds its peers."""
+    gain = np.maximum(contrast, 0) ** 2
+    runs = np.cumsum(np.diff(excess > 0.02 * excess.max(), prepend=False))
+    cells = np.flatnonzero(runs == np.argmax(np.bincount(runs, gain * (runs % 2))))
+    return int(cells[0]), int(cells[-1])

@@ -1,0 +1,130 @@
+"""Trend as the engine sees it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from streamkin.compiled import Array, in_parallel
+from streamkin.methods import Moment, Timing
+from streamkin.methods.trend import window as windows
+from streamkin.methods.trend.scale import Scale, choose_scale, kinship
+from streamkin.methods.trend.shapes import shapes
+from streamkin.methods.trend.stretch import differing_stretch
+from streamkin.profiles import Profiles, Ruler
+from streamkin.readings import Batch
+from streamkin.results import Difference
+from streamkin.store import Column, Store
+from streamkin.times import Step
+
+WIGGLE_WINDOW = 60  # in shorter windows, strangers' changes agree by chance as well as kin's do
+
+
+@dataclass(frozen=True)
+class TrendModel:
+    settings_left: frozenset[str]
+    """The settings that the user left to the data."""
+    channels: tuple[str, ...]
+    step: Step
+    window: int
+    every: int
+    scale: Scale
+    caution: float = 1.0
+    drift = None
+
+    @cached_property
+    def timing(self) -> Timing:
+        return Timing(self.step, self.step.length, self.window, self.every, by_tick=True, oldest=0.0)
+
+    @cached_property
+    def ruler(self) -> Ruler:
+        # Between unit rows, a distance d is a correlation of 1 - d^2 / 2.
+        return Ruler(
+            centred=self.scale.summed,
+            negligible=0.1,
+            far=0.7,
+            nearest_line=0.6,
+            least_reach=1.3,
+            alike=0.15,
+            caution=self.caution,
+        )
+
+    @property
+    def columns(self) -> Mapping[str, Column]:
+        return windows.columns(len(self.channels), self.window)
+
+    @property
+    def has_wiggles(self) -> bool:
+        return self.window >= WIGGLE_WINDOW
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        inferred = " (from the streams' spacing)" if "step" in self.settings_left else ""
+        return (f"step {self.step}{inferred}", f"window of {self.window:,} ticks, compared as {self.scale}")
+
+    @property
+    def needs(self) -> str:
+        return f"readings in half of the window of {self.window:,} ticks of {self.step}"
+
+    def within(self, ticks: int) -> Self:
+        return (
+            replace(self, window=max(4, min(self.window, ticks))) if "window" in self.settings_left else self
+        )
+
+    def absorb(self, state: Store, batches: Sequence[Batch], edges: Array, now: Moment) -> None:
+        windows.advance(state, batches, edges[:-1], now.tick, self.scale.period)
+
+    def ready(self, state: Store, now: Moment) -> Array:
+        ready: Array = self._usable(state["covered"]).any(axis=1)
+        return ready
+
+    def profiles(self, state: Store, slots: Array, now: Moment) -> Profiles:
+        return Profiles(self._shapes(state, "slopes", slots, now, self.scale.summed), np.zeros(len(slots)))
+
+    def wiggles(self, state: Store, slots: Array, now: Moment) -> Array:
+        rows = self._shapes(state, "changes", slots, now, summed=False)
+        rows = rows.reshape(len(slots), rows.shape[1] * rows.shape[2])
+        rows[np.isnan(rows)] = 0
+        rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+        return rows
+
+    def evidence(self, state: Store, slots: Array, now: Moment) -> Array:
+        return np.roll(state["changes"][slots], -now.tick, axis=2)
+
+    def retuned(self, evidence: Array, *, first: bool) -> Self:
+        moving = np.any(np.nan_to_num(evidence) != 0, axis=(1, 2))
+        changes = np.ascontiguousarray(evidence[moving][:, :, ~np.isnan(evidence).all(axis=(0, 1))])
+        if len(changes) < 3 or changes.shape[2] < 4:
+            return self
+        scale = self.scale
+        if "smoothing" in self.settings_left:
+            scale = choose_scale(changes, None if first else scale)
+        chance = 0.08 + 0.4 / np.sqrt(len(changes))  # about the most kinship that unrelated streams show
+        caution = np.interp(kinship(changes, scale), [0.7 * chance, 1.3 * chance], [2.0, 1.0])
+        return replace(self, scale=scale, caution=float(caution))
+
+    def adopt(self, state: Store, old: Self, now: Moment) -> None:
+        if old.scale.period == self.scale.period:
+            return
+        changes, slopes, averages = state["changes"], state["slopes"], state["averages"]
+
+        def resmooth(a: int, b: int) -> None:
+            windows.resmooth(changes[a:b], now.tick, self.scale.period, slopes[a:b], averages[a:b])
+
+        in_parallel(resmooth, state.size, 2 * changes.size)
+
+    def regridded_since(self, old: Self) -> bool:
+        return False
+
+    def difference(self, mine: Array, theirs: Array, ticks: Sequence[int]) -> Difference:
+        return differing_stretch(mine, theirs, self.scale.summed, self.channels, self.step, ticks)
+
+    def _usable(self, covered: Array) -> Array:
+        return covered >= max(3, (self.window + 1) // 2)
+
+    def _shapes(self, state: Store, ring: str, slots: Array, now: Moment, summed: bool) -> Array:
+        # Smoothed slopes only fade after a stream gets stuck, so stillness is counted on the raw values.
+        usable, stuck = self._usable(state["covered"][slots]), state["still"][slots] >= self.window
+        return shapes(state[ring], slots, now.tick, usable, stuck, summed)

@@ -1,0 +1,98 @@
+"""Choose the time scale on which streams are compared, and test whether they are related at all.
+
+The right scale is the one on which a stream's own noise is whitest. Prices wander like random walks, so
+their paths agree by chance, and only their tick-to-tick slopes tell kin from strangers. Loads and
+temperatures come back to a shared course, which their slopes hide under jitter and their paths show.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamkin.compiled import Array
+from streamkin.methods.trend.shapes import shapes
+from streamkin.methods.trend.window import resmooth
+
+WANDER_LAG = 4  # ticks: long enough to see a return, short enough to measure in a window of 30
+WANDERING = 0.75  # prices measure 0.9 or more, and hosts, weather and noisy shapes 0.65 or less
+STICKINESS = 0.07  # a running fleet changes its scale only this far beyond the threshold
+PERIODS = (1.0, 2.0, 3.0, 5.0, 8.0, 13.0, 24.0)
+TICKS_PER_PERIOD = 50  # the triple EMA lags by 1.5 periods, which may hide 3% of the window
+JITTER = 0.03  # a path is smooth enough when this share of its variance is jitter
+
+
+class Scale(NamedTuple):
+    period: float
+    """Of the triple EMA, in ticks. 1 leaves the changes as they are."""
+    summed: bool
+    """Whether to compare the path that the slopes trace, and not the slopes themselves."""
+
+    def __str__(self) -> str:
+        smoothed = f", smoothed over {self.period:g} ticks" if self.period > 1 else ""
+        return ("paths" if self.summed else "slopes") + smoothed
+
+
+def choose_scale(changes: Array, current: Scale | None) -> Scale:
+    """`changes` is (streams, channels, ticks), oldest first."""
+    threshold = WANDERING if current is None else WANDERING + (STICKINESS if current.summed else -STICKINESS)
+    if _wander(changes) > threshold:
+        return Scale(1.0, summed=False)
+    if current is not None and current.summed:
+        return current
+    ticks = changes.shape[2]
+    for period in PERIODS:
+        scale = Scale(period, summed=True)
+        if (period + 1) * TICKS_PER_PERIOD > ticks or _jitter(_rows(changes, scale)) < JITTER:
+            break
+    return scale
+
+
+def kinship(changes: Array, scale: Scale) -> float:
+    """How much closer streams are to their nearest than they would be if each ran at a time of its own.
+
+    This is the mean log ratio of the squared distances, and about 0 for unrelated streams.
+    """
+    count, _, ticks = changes.shape
+    shifts = np.random.default_rng(0).permutation(max(count, ticks))[:count] % ticks
+    cells = (np.arange(ticks) + shifts[:, None, None]) % ticks
+    shifted = np.take_along_axis(changes, cells, axis=2)
+    return _log_nearest(_rows(shifted, scale)) - _log_nearest(_rows(changes, scale))
+
+
+def _rows(changes: Array, scale: Scale) -> Array:
+    """Profiles as plain unit rows."""
+    slopes = np.empty_like(changes)
+    resmooth(changes, 0, scale.period, slopes, np.empty((*changes.shape[:2], 3)))
+    usable = np.ones(changes.shape[:2], bool)
+    rows = np.nan_to_num(shapes(slopes, np.arange(len(slopes)), 0, usable, ~usable, scale.summed))
+    rows = rows[:, :, :-1].reshape(len(rows), -1)
+    rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
+    return rows
+
+
+def _cosines(rows: Array) -> Array:
+    cosines: Array = rows @ rows.T
+    np.fill_diagonal(cosines, -1)
+    return cosines
+
+
+def _wander(changes: Array) -> float:
+    """The variance ratio of what streams do not share with their nearest: 1 for a walk, 1 / lag for jitter."""
+    rows = _rows(changes, Scale(1.0, summed=False))
+    count = min(3, len(rows) - 1)
+    own = rows - rows[np.argpartition(_cosines(rows), -count, axis=1)[:, -count:]].mean(axis=1)
+    path = np.cumsum(own, axis=1)
+    lag = min(WANDER_LAG, path.shape[1] // 2)
+    far, near = np.mean((path[:, lag:] - path[:, :-lag]) ** 2, axis=1), np.mean(own**2, axis=1)
+    return float(np.median(far / (lag * near + 1e-12)))
+
+
+def _jitter(paths: Array) -> float:
+    """White noise of variance v has second differences of variance 6v; a smooth course has next to none."""
+    return float(np.median(np.sum(np.diff(paths, 2, axis=1) ** 2, axis=1))) / 6
+
+
+def _log_nearest(rows: Array) -> float:
+    count = max(1, min(len(rows) // 4, 2), len(rows) // 40)
+    nearest = np.partition(_cosines(rows), -count, axis=1)[:, -count:].mean(axis=1)
+    return float(np.mean(np.log(1.001 - nearest)))

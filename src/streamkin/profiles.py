@@ -1,0 +1,109 @@
+"""Profiles, and the distance between them: all that grouping knows of a method.
+
+A profile is an array of (parts, cells). Each part has about unit length, and NaN marks a cell that the
+stream has no readings for. Two profiles are compared on the cells that both have.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from streamkin.compiled import Array, kernel
+
+
+class Profiles(NamedTuple):
+    cells: Array
+    """float32, (streams, parts, cells)."""
+    noise: Array
+    """The squared distance that each stream lies from its true profile, for want of more readings."""
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """What distances mean under one method."""
+
+    centred: bool
+    """Each part has had its mean taken off, so a stretch of it is compared about its own mean."""
+    negligible: float
+    """Groups closer than this are one, however sharp the gap between them."""
+    far: float
+    """Groups this far apart need no gap between them."""
+    nearest_line: float
+    """A stream this close to its centre is no outlier, however tight its group."""
+    least_reach: float
+    """Nor is one within this many times its group's usual distance."""
+    alike: float
+    """The mean cosine between the members of a lone group above which they are alike, not unrelated."""
+    caution: float = 1.0
+    """Multiplies the evidence that a split needs, where streams are no closer than chance would put them."""
+
+
+@kernel
+def _squared_over_shared(one: Array, other: Array, centred: bool) -> float:
+    """The squared distance of two parts, had they made all along the angle that their shared cells make."""
+    zero = np.float32(0)
+    whole_a = whole_b = count = sum_a = sum_b = aa = bb = ab = zero
+    for cell in range(len(one)):
+        a, b = one[cell], other[cell]
+        whole_a += a * a if a == a else zero
+        whole_b += b * b if b == b else zero
+        shared = (a == a) & (b == b)
+        a, b = (a if shared else zero), (b if shared else zero)
+        count += np.float32(shared)
+        sum_a, sum_b, aa, bb, ab = sum_a + a, sum_b + b, aa + a * a, bb + b * b, ab + a * b
+    if count == 0:
+        return np.nan
+    if centred:
+        aa, bb, ab = aa - sum_a * sum_a / count, bb - sum_b * sum_b / count, ab - sum_a * sum_b / count
+    cosine = ab / np.sqrt(aa * bb) if aa > 0 and bb > 0 else 0.0
+    return float(max(0.0, whole_a + whole_b - 2 * np.sqrt(whole_a * whole_b) * cosine))
+
+
+@kernel
+def distances(cells: Array, centres: Array, which: Array, centred: bool) -> Array:
+    """From each profile to the centres listed in its row of `which`: the root mean square over the parts.
+
+    The distance is infinite to centre -1, and to one with which the profile shares no cell.
+    """
+    out = np.full(which.shape, np.inf)
+    for row in range(which.shape[0]):
+        for column in range(which.shape[1]):
+            centre = which[row, column]
+            total, parts = 0.0, 0
+            for part in range(cells.shape[1] if centre >= 0 else 0):
+                plain = np.float32(0)
+                for cell in range(cells.shape[2]):
+                    gap = cells[row, part, cell] - centres[centre, part, cell]
+                    plain += gap * gap
+                squared = float(plain)
+                if squared != squared:
+                    squared = _squared_over_shared(cells[row, part], centres[centre, part], centred)
+                if squared == squared:
+                    total, parts = total + squared, parts + 1
+            if parts:
+                out[row, column] = np.sqrt(total / parts)
+    return out
+
+
+def distances_to_own(cells: Array, centres: Array, own: Array, centred: bool) -> Array:
+    return distances(cells, centres, own.astype(np.int64).reshape(-1, 1), centred)[:, 0]
+
+
+def distances_to_all(cells: Array, centres: Array, centred: bool) -> Array:
+    return distances(cells, centres, np.tile(np.arange(len(centres)), (len(cells), 1)), centred)
+
+
+@kernel
+def mean_profiles(cells: Array, labels: Array, count: int) -> Array:
+    """The mean of each label's profiles, cell by cell, over those that have the cell. Skips label -1."""
+    shape = (count, cells.shape[1], cells.shape[2])
+    sums, counts = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+    for row, label in enumerate(labels):
+        for part in range(cells.shape[1] if label >= 0 else 0):
+            for cell in range(cells.shape[2]):
+                value = cells[row, part, cell]
+                sums[label, part, cell] += value if value == value else np.float32(0)
+                counts[label, part, cell] += np.float32(value == value)
+    sums /= counts
+    return sums

@@ -1,0 +1,187 @@
+"""What users get back: events, snapshots and explanations."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamkin.readings import StreamId
+from streamkin.times import Time, spell_time
+
+STATES = ("warming", "member", "outlier", "stale")
+WARMING, MEMBER, OUTLIER, STALE = range(len(STATES))
+NO_GROUP = -1
+
+EventKind = Literal[
+    "joined", "moved", "outlier", "recovered", "drifted", "stale", "retired",
+    "formed", "split", "merged", "ended", "group_drifted", "regridded",
+]  # fmt: skip
+Structure = Literal["clear", "weak", "alike", "unrelated", "too few"]
+
+
+@dataclass(frozen=True)
+class Event:
+    """A change. `group` is where the stream, or `details["streams"]`, now belongs."""
+
+    kind: EventKind
+    time: Time
+    stream: StreamId | None = None
+    group: int | None = None
+    details: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    def __str__(self) -> str:
+        return f"{spell_time(self.time)}  {self.sentence}"
+
+    @property
+    def sentence(self) -> str:
+        source = self.details.get("from")
+        count = len(self.details.get("streams", ()))
+        return _SENTENCES[self.kind].format(
+            stream=self.stream,
+            group=self.group,
+            source="its peers" if source is None else f"group {source}",
+            streams=f"{count:,} stream{'s' * (count != 1)}",
+            how=self.details.get("how"),
+        )
+
+
+_SENTENCES = {
+    "joined": "{stream} joined group {group}",
+    "moved": "{stream} moved from {source} to group {group}",
+    "outlier": "{stream} is an outlier from {source}",
+    "recovered": "{stream} is back in group {group}",
+    "drifted": "{stream} drifted: {how}",
+    "stale": "{stream} has gone silent",
+    "retired": "{stream} was retired",
+    "formed": "group {group} formed with {streams}",
+    "split": "{streams} left {source} and founded group {group}",
+    "merged": "{source} merged into group {group} with {streams}",
+    "ended": "group {group} ended",
+    "group_drifted": "group {group} drifted as one: {how}",
+    "regridded": "the grid was refitted to the values",
+}
+
+
+@dataclass(frozen=True)
+class Group:
+    id: int
+    size: int
+    typical: tuple[StreamId, ...]
+    """The members nearest the centre, nearest first."""
+    left: int | None = None
+    """The group that its founders left, while that group lasts."""
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Where every reading went: received = absorbed + pending + the sum of dropped."""
+
+    received: int = 0
+    absorbed: int = 0
+    pending: int = 0
+    dropped: Mapping[str, int] = field(default_factory=dict)
+    """By reason."""
+    named: Mapping[str, tuple[StreamId, ...]] = field(default_factory=dict)
+    """For each reason, a few of the streams that it applies to."""
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Where a stream differs most from its peers: a stretch of time (Trend) or of values (Density)."""
+
+    channel: str
+    start: Time
+    end: Time
+    how: str
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    stream: StreamId
+    distance: float
+    group: int | None
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Why a stream stands where it does. `str()` gives it as a sentence."""
+
+    stream: StreamId
+    state: str
+    group: int | None
+    since: Time | None
+    sentence: str
+    compared_with: int | None = None
+    """Its own group, or the one that it left, or else the nearest."""
+    peers: tuple[StreamId, ...] = ()
+    """Typical members of that group."""
+    distance: float | None = None
+    line: float | None = None
+    """The distance beyond which it would not belong to that group."""
+    score: float | None = None
+    difference: Difference | None = None
+
+    def __str__(self) -> str:
+        return self.sentence
+
+
+class Witness(Protocol):
+    """Whatever holds the streams' profiles, and so can answer questions about one."""
+
+    def neighbours(self, stream: StreamId, count: int = 5) -> list[Neighbour]: ...
+
+    def explain(self, stream: StreamId) -> Explanation: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Snapshot:
+    """The answer at one time."""
+
+    time: Time | None
+    groups: tuple[Group, ...]
+    structure: Structure
+    """Several groups are "clear" or "weak"; the members of a lone group are "alike" or "unrelated"."""
+    clarity: float | None
+    """How many deviations lie between a typical group and its nearest. Above 4 there is a gap between them."""
+    summary: str
+    counts: Counts
+    notes: tuple[str, ...]
+    """What was inferred from the data."""
+    _table: pa.Table
+    _witness: Witness
+
+    def to_arrow(self) -> pa.Table:
+        """A row per stream, in the order of the ids: `stream`, `group`, `state`, `score` and `since`."""
+        return self._table
+
+    def to_pandas(self) -> Any:
+        return self._table.to_pandas().astype({"group": "Int64"})
+
+    def to_polars(self) -> Any:
+        import polars
+
+        return polars.from_arrow(self._table)
+
+    @property
+    def outliers(self) -> list[StreamId]:
+        """Farthest first."""
+        rows = self._table.filter(pc.field("state") == "outlier")
+        outliers: list[StreamId] = rows.sort_by([("score", "descending")])["stream"].to_pylist()
+        return outliers
+
+    def members(self, group: int) -> list[StreamId]:
+        members: list[StreamId] = self._table.filter(pc.field("group") == group)["stream"].to_pylist()
+        return members
+
+    def neighbours(self, stream: StreamId, count: int = 5) -> list[Neighbour]:
+        """See `Fleet.neighbours`. A fleet's snapshot asks the fleet as it is now."""
+        return self._witness.neighbours(stream, count)
+
+    def explain(self, stream: StreamId) -> Explanation:
+        """See `Fleet.explain`. A fleet's snapshot asks the fleet as it is now."""
+        return self._witness.explain(stream)
+
+    def __repr__(self) -> str:
+        return f"<Snapshot: {self.summary}>"

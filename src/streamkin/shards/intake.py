@@ -1,0 +1,76 @@
+"""The account of a shard's readings: each one that arrives is absorbed, pending, or dropped for a reason."""
+
+from collections import Counter
+
+import numpy as np
+
+from streamkin.compiled import Array
+from streamkin.readings import Batch, Readings, StreamId
+from streamkin.results import Counts
+from streamkin.shards.pending import Pending
+from streamkin.shards.registry import Registry
+
+NAMED = 5  # streams named for each reason
+AHEAD = "ahead of the other streams"
+LATE = "late"
+OUTSIDE = "before the window"
+INFINITE = "infinite"
+
+
+class Intake:
+    def __init__(self, registry: Registry) -> None:
+        self.registry = registry
+        self.pending = Pending()
+        self.received = 0
+        self.absorbed = 0
+        self.dropped: Counter[str] = Counter()
+        self.named: dict[str, list[StreamId]] = {}
+
+    def usable(self, slots: Array, readings: Readings) -> Batch:
+        """Count the readings in, and keep those that have a value."""
+        self.received += len(readings) + sum(readings.dropped.values())
+        self.dropped.update(readings.dropped)
+        batch, infinite = Batch.usable(slots, readings)
+        if len(infinite):  # a row that has another channel is absorbed, but its stream is named all the same
+            empty = ~np.any([np.isfinite(values[infinite]) for values in readings.values], axis=0)
+            self.dropped[INFINITE] += int(empty.sum())
+            self.dropped["no value"] -= int(empty.sum())
+            self._name(INFINITE, slots[infinite])
+        self.dropped["no value"] += len(readings) - len(batch)
+        return batch
+
+    def keep(self, batch: Batch, wanted: Array, reason: str) -> Batch:
+        """The wanted rows. The others are dropped for `reason`."""
+        kept = batch.where(wanted)
+        if len(kept) < len(batch):
+            self.dropped[reason] += len(batch) - len(kept)
+            if reason != OUTSIDE:
+                self._name(reason, batch.streams[~wanted])
+        return kept
+
+    def hold(self, batch: Batch, lead: float, oldest: float) -> Batch:
+        """Let the readings wait for their ticks to end, unless they are too late."""
+        self.registry.stamp(batch, lead)
+        batch = self.keep(batch, batch.times >= oldest, LATE)
+        self.pending.add(batch)
+        return batch
+
+    def bound(self, ahead_from: float, room: int) -> None:
+        """Make room by dropping the readings that are farthest ahead."""
+        for batch in self.pending.take_beyond(ahead_from, room):
+            self.keep(batch, np.zeros(len(batch), bool), AHEAD)
+
+    def counts(self, ahead_from: float) -> Counts:
+        named = {reason: tuple(ids) for reason, ids in self.named.items()}
+        if ahead := self.pending.after(ahead_from):
+            named[AHEAD] = tuple(self._commonest(np.concatenate([batch.streams for batch in ahead])))
+        return Counts(self.received, self.absorbed, len(self.pending), dict(+self.dropped), named)
+
+    def _name(self, reason: str, slots: Array) -> None:
+        self.named[reason] = list(dict.fromkeys([*self._commonest(slots), *self.named.get(reason, [])]))[
+            :NAMED
+        ]
+
+    def _commonest(self, slots: Array) -> list[StreamId]:
+        distinct, counts = np.unique(slots, return_counts=True)
+        return self.registry.ids(distinct[np.argsort(-counts, kind="stable")[:NAMED]])

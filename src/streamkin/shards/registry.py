@@ -1,0 +1,52 @@
+"""The streams of one shard: their ids, their slots, and when each last reported."""
+
+import numpy as np
+import pyarrow as pa
+
+from streamkin.compiled import Array, kernel, readonly
+from streamkin.keys import KeyTable
+from streamkin.readings import Batch, StreamId
+from streamkin.store import Column, Store
+
+
+class Registry:
+    def __init__(self) -> None:
+        self.table = KeyTable()
+        self.store = Store(
+            {
+                "id": Column(object, None),
+                "last": Column(np.float64, -np.inf),  # its latest reading's time
+                "heard": Column(np.float64, -np.inf),  # where the fleet was when it last reported
+            }
+        )
+
+    def enrol(self, keys: Array, ids: pa.Array) -> Array:
+        slots = self.table.add(keys)
+        self.store.reset(slots)
+        self.store["id"][slots] = ids.to_pylist()
+        return slots
+
+    def release(self, slots: Array) -> None:
+        self.table.remove(slots)
+        self.store.reset(slots)
+
+    def ids(self, slots: Array) -> list[StreamId]:
+        ids: list[StreamId] = self.store["id"][slots].tolist()
+        return ids
+
+    def stamp(self, batch: Batch, lead: float) -> None:
+        raise_to_latest(self.store["last"], batch)
+        raise_to_latest(self.store["heard"], batch, lead)
+
+
+def raise_to_latest(column: Array, batch: Batch, least: float = -np.inf) -> None:
+    """Raise the entry of each stream in the batch to its latest time there, or to `least`."""
+    _raise(column, batch.streams, readonly(batch.times), least)
+
+
+@kernel
+def _raise(column: Array, slots: Array, times: Array, least: float) -> None:
+    for row, slot in enumerate(slots):
+        time = max(times[row], least)
+        if not column[slot] >= time:
+            column[slot] = time

@@ -1,0 +1,227 @@
+"""One shard: everything that is kept per stream, for the streams whose keys fall to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from streamkin.compiled import Array
+from streamkin.keys import newcomers
+from streamkin.methods import Model, Moment
+from streamkin.profiles import Profiles, distances_to_all
+from streamkin.readings import Batch, Readings, StreamId
+from streamkin.results import MEMBER, NO_GROUP, OUTLIER, STALE, WARMING
+from streamkin.shards import kin, membership
+from streamkin.shards.intake import Intake
+from streamkin.shards.membership import Moves, Verdict, in_blocks, index_of
+from streamkin.shards.registry import Registry, raise_to_latest
+from streamkin.shards.sampling import lowest_keys
+from streamkin.store import Store
+
+Detail = Literal["profiles", "wiggles", "evidence"]
+
+
+@dataclass
+class View:
+    """A method's state as of one moment."""
+
+    model: Model
+    state: Store
+    now: Moment
+
+
+class Census(NamedTuple):
+    """By group id, with the streams that are in no group last."""
+
+    members: Array
+    ready: Array
+
+
+class Shard:
+    view: View
+    """Set by `start`."""
+
+    def __init__(self) -> None:
+        self.registry = Registry()
+        self.intake = Intake(self.registry)
+        self.members = Store(membership.COLUMNS)
+        self._views: list[View] = []  # the lasting one, and perhaps a preview
+        self._ready = np.empty(0, np.int64)
+
+    # Readings in
+
+    def start(self, model: Model) -> None:
+        self.view = View(model, Store(model.columns, self.members.size), Moment(0, -np.inf))
+        self._views = [self.view]
+
+    def enrol(self, keys: Array, readings: Readings) -> Batch:
+        """The usable readings, by slot. Streams that are new get one."""
+        slots = self.registry.table.find(keys)
+        if len(new := newcomers(keys, slots)):
+            for view in self._views:
+                view.state.check_room(int(self.registry.table.used.sum()) + len(new))
+            self._clean(self.registry.enrol(keys[new], readings.streams.take(new)))
+            slots = self.registry.table.find(keys)
+        return self.intake.usable(slots, readings)
+
+    def absorb(self, batches: Sequence[Batch], edges: Array, then: Moment) -> None:
+        """Take in the readings of the ticks that start at `edges`, for good."""
+        self.view, self._views = self._views[0], self._views[:1]
+        self._feed(batches, edges, then)
+        self.intake.absorbed += sum(map(len, batches))
+
+    def preview(self, batches: Sequence[Batch], edges: Array, then: Moment) -> None:
+        """Take them into a copy of the state, which answers until the next `absorb`."""
+        lasting = self._views[0]
+        self.view = View(lasting.model, lasting.state.copy(), lasting.now)
+        self._views = [lasting, self.view]
+        self._feed(batches, edges, then)
+
+    def adopt(self, model: Model) -> None:
+        model.adopt(self.view.state, self.view.model, self.view.now)
+        self.view.model = model
+
+    # Regrouping
+
+    def age(self, silent_since: float, gone_since: float, time: float, *, once: bool) -> tuple[Moves, Moves]:
+        """Note which streams are ready. Return those that have just gone stale, and those retired."""
+        members, seen = self.members, self.members["seen"]
+        # A stream whose readings were all dropped starts to age once time has passed them.
+        seen[np.isnan(seen) & (self.registry.store["last"] < time) & self.registry.table.used] = time
+        ready = self.view.model.ready(self.view.state, self.view.now)
+        silent = (seen < silent_since) & (~ready if once else True)
+        self._ready = np.flatnonzero(ready & ~silent)
+        slots = np.flatnonzero(silent)
+        slots = slots[np.isin(members["state"][slots], [WARMING] if once else [MEMBER, OUTLIER])]
+        stale = self._leaving(slots)
+        for name, value in {"state": STALE, "score": np.nan, "since": time, "lonely": 0}.items():
+            members[name][slots] = value
+        slots = np.flatnonzero(seen < gone_since)
+        retired = self._leaving(slots)
+        if len(slots):
+            self._clean(slots)
+            self.registry.release(slots[self.registry.store["last"][slots] < time])  # the others will be back
+        return stale, retired
+
+    def census(self, next_id: int) -> Census:
+        groups = np.where(self.members["state"] == MEMBER, self.members["group"], next_id)
+        return Census(*(np.bincount(each, minlength=next_id + 1) for each in (groups, groups[self._ready])))
+
+    def reporting(self) -> int:
+        """How many streams have had a reading taken in."""
+        return int(np.count_nonzero(~np.isnan(self.members["seen"])))
+
+    def sample(self, ids: Array, quota: int, detail: Detail) -> tuple[Array, ...]:
+        """Keys, labels and details of up to `quota` ready streams from each group, and of as many from none.
+
+        A label is a place among `ids`, and `len(ids)` for none.
+        """
+        view, slots = self.view, self._ready
+        labels = np.where(self.members["state"] == MEMBER, index_of(self.members["group"], ids), -1)[slots]
+        labels[labels < 0] = len(ids)
+        if detail == "profiles":  # a stream without kin cannot found a group
+            labels[(labels == len(ids)) & (self.members["lonely"][slots] > membership.REENTRY)] = -1
+        rows = lowest_keys(self.registry.table.keys[slots], labels, len(ids) + 1, quota)
+        slots = slots[rows]
+        details: tuple[Any, ...]
+        if detail == "profiles":
+            details = self._profiles(slots)
+        elif detail == "wiggles":
+            details = view.model.wiggles(view.state, slots, view.now), self.members["kin"][slots]
+        else:
+            details = (view.model.evidence(view.state, slots, view.now),)
+        return self.registry.table.keys[slots], labels[rows], *details
+
+    def check_kin(self, landmarks: kin.Landmarks, windows_passed: float) -> None:
+        view, slots, kinship = self.view, self._ready, np.empty(len(self._ready))
+
+        def measure(block: slice) -> None:
+            wiggles = view.model.wiggles(view.state, slots[block], view.now)
+            kinship[block] = landmarks.kinship(self.registry.table.keys[slots[block]], wiggles)
+
+        in_blocks(measure, len(slots), landmarks.wiggles.shape[1])
+        kin.update(self.members, slots, kinship, landmarks.climate, windows_passed)
+
+    def assign(self, verdict: Verdict, tick: int, time: float) -> Moves:
+        moves = membership.assign(self.members, self._ready, self._profiles, verdict, tick, time)
+        return moves._replace(streams=self.registry.store["id"][moves.streams])
+
+    def rename(self, old: Array, new: Array) -> Moves:
+        """Give the groups other ids, and return the place of every ready stream."""
+        members, slots = self.members, self._ready
+        renamed = np.append(new, NO_GROUP)[index_of(members["group"], old)]
+        members["group"][:] = np.where(members["state"] == MEMBER, renamed, NO_GROUP)
+        return self._leaving(slots)._replace(group=members["group"][slots])
+
+    # Drift
+
+    def alarms(self) -> list[tuple[StreamId, int, dict[str, Any]]]:
+        """Each stream that has drifted, with its group and how. Its past starts afresh."""
+        drift, state = self.view.model.drift, self.view.state
+        if drift is None:
+            return []
+        slots = np.flatnonzero(drift.pressure(state) >= 1)
+        hows = [drift.describe(state, slot) for slot in slots]
+        return list(zip(self.registry.ids(slots), self._groups()[slots].tolist(), hows, strict=True))
+
+    def stirring(self, next_id: int, pressure: float) -> Array:
+        """How many members of each group are at least so near an alarm."""
+        drift, groups = self.view.model.drift, self._groups()
+        near = drift.pressure(self.view.state) >= pressure if drift else False
+        return np.bincount(groups[near & (groups != NO_GROUP)], minlength=next_id)
+
+    def restart_drift(self, groups: Sequence[int]) -> list[tuple[StreamId, int]]:
+        """Start afresh the past of the streams that alarmed, and of these groups' members, which it returns."""
+        drift, state, own = self.view.model.drift, self.view.state, self._groups()
+        slots = np.flatnonzero(np.isin(own, groups))
+        if drift:
+            drift.restart(state, np.union1d(slots, np.flatnonzero(drift.pressure(state) >= 1)))
+        return list(zip(self.registry.ids(slots), own[slots].tolist(), strict=True))
+
+    # Questions
+
+    def rows(self, slots: Array | None = None) -> dict[str, Array]:
+        slots = np.flatnonzero(self.registry.table.used) if slots is None else slots
+        columns = {
+            name: self.members[name][slots] for name in ("state", "group", "score", "since", "lonely", "seen")
+        }
+        return {"id": self.registry.store["id"][slots], "key": self.registry.table.keys[slots], **columns}
+
+    def look_up(self, key: Array) -> tuple[dict[str, Array], Profiles | None] | None:
+        """One stream's row, and its profile if it has one."""
+        slots = self.registry.table.find(key)
+        if slots[0] < 0:
+            return None
+        return self.rows(slots), self._profiles(slots) if slots[0] in self._ready else None
+
+    def nearest(self, profile: Array, count: int) -> dict[str, Array]:
+        slots, distance = self._ready, np.empty(len(self._ready))
+
+        def measure(block: slice) -> None:
+            cells = self._profiles(slots[block]).cells
+            distance[block] = distances_to_all(cells, profile, self.view.model.ruler.centred)[:, 0]
+
+        in_blocks(measure, len(slots), profile.size)
+        best = np.lexsort((self.registry.table.keys[slots], distance))[:count]
+        return self.rows(slots[best]) | {"distance": distance[best]}
+
+    def _feed(self, batches: Sequence[Batch], edges: Array, then: Moment) -> None:
+        self.view.model.absorb(self.view.state, batches, edges, self.view.now)
+        self.view.now = then
+        for batch in batches:
+            raise_to_latest(self.members["seen"], batch)
+
+    def _profiles(self, slots: Array) -> Profiles:
+        return self.view.model.profiles(self.view.state, slots, self.view.now)
+
+    def _groups(self) -> Array:
+        return np.where(self.members["state"] == MEMBER, self.members["group"], NO_GROUP)
+
+    def _leaving(self, slots: Array) -> Moves:
+        state, group, score = (self.members[name][slots] for name in ("state", "group", "score"))
+        return Moves(self.registry.store["id"][slots], state, group, np.full(len(slots), NO_GROUP), score)
+
+    def _clean(self, slots: Array) -> None:
+        for store in (self.members, *(view.state for view in self._views)):
+            store.reset(slots)
