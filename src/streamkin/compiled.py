@@ -6,12 +6,14 @@ file that defines a kernel, so a kernel and the kernels that it calls stay in on
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -28,6 +30,19 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # nowhere to write the cache: compile in each process
         return cast(Function, numba.njit(**options)(function))
+
+
+@contextmanager
+def while_compiling(tell: Callable[[], None]) -> Iterator[None]:
+    """Call `tell` once, if a kernel turns out not to be in the cache."""
+
+    class Once(event.Listener):  # type: ignore[misc]
+        on_start = staticmethod(lambda _: told())
+        on_end = staticmethod(lambda _: None)
+
+    told = cache(tell)
+    with event.install_listener("numba:compile", Once()):
+        yield
 
 
 def readonly(array: Array) -> Array:

@@ -138,9 +138,8 @@ def replay(
 
 def _layout(settings: dict[str, Any]) -> Layout:
     if unknown := settings.keys() - Layout.__dataclass_fields__.keys():
-        raise InputError(
-            f"There is no setting {min(unknown)}=. For data there are {', '.join(Layout.__dataclass_fields__)}."
-        )
+        known = ", ".join(Layout.__dataclass_fields__)
+        raise InputError(f"There is no setting {min(unknown)}=. For data there are {known}.")
     return Layout(**settings)
 
 

@@ -1,4 +1,4 @@
-"""Lasting group ids: read a proposed partition as changes to the standing groups, and believe the steady ones."""
+"""Lasting group ids: read a proposed partition as changes to the groups, and believe those that hold."""
 
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple

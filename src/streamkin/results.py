@@ -144,7 +144,7 @@ class Snapshot:
     structure: Structure
     """Several groups are "clear" or "weak"; the members of a lone group are "alike" or "unrelated"."""
     clarity: float | None
-    """How many deviations lie between a typical group and its nearest. Above 4 there is a gap between them."""
+    """The deviations between a typical group and its nearest. Above 4 there is a gap between them."""
     summary: str
     counts: Counts
     notes: tuple[str, ...]

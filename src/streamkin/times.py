@@ -68,7 +68,7 @@ def _parse(duration: Duration, name: str) -> tuple[float, bool]:
 
 @dataclass(frozen=True)
 class Step:
-    """The length of a tick. Ticks are half-open and aligned to the epoch; whole months follow the calendar."""
+    """The length of a tick. Ticks are half-open and aligned to the epoch; months follow the calendar."""
 
     length: float
     dated: bool

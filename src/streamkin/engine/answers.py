@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -88,16 +88,14 @@ class Answers:
         distance = centres.to_own(profile.cells, own)[0] if state == MEMBER else distances[own[0]]
         group = next(group for group in self._groups(self._rows()) if group.id == ids[own[0]])
         ticks = [*coordinator.clock.recent, *coordinator.clock.previewed]
-        facts = Explanation(
-            **vars(facts)
-            | {
-                "compared_with": group.id,
-                "peers": tuple(peer for peer in group.typical if peer != stream),
-                "distance": float(distance),
-                "line": float(centres.lines(own, profile.noise)[0]),
-                "score": float(row["score"][0]),
-                "difference": model.difference(profile.cells[0], centres.cells[own[0]], ticks),
-            }
+        facts = replace(
+            facts,
+            compared_with=group.id,
+            peers=tuple(peer for peer in group.typical if peer != stream),
+            distance=float(distance),
+            line=float(centres.lines(own, profile.noise)[0]),
+            score=float(row["score"][0]),
+            difference=model.difference(profile.cells[0], centres.cells[own[0]], ticks),
         )
         lonely = state == OUTLIER and row["lonely"][0] * centres.sensitivity >= row["score"][0] * 0.999
         return wording.explained(

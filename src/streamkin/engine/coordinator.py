@@ -1,4 +1,4 @@
-"""One regroup, step by step. The coordinator holds the groups and a bounded sample, and nothing per stream."""
+"""One regroup, step by step. The coordinator holds the groups and a sample, and nothing per stream."""
 
 import math
 from collections.abc import Iterator

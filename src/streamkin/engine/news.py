@@ -41,7 +41,7 @@ def of_leaving(kind: EventKind, moves: Moves, time: Time) -> Iterator[Event]:
 
 
 def of_drift(shards: Shards, next_id: int, time: Time) -> Iterator[Event]:
-    """Collect the alarms. Where most of a group is drifting, the group is reported in place of its members."""
+    """Collect the alarms. Where most of a group is drifting, it is reported in place of its members."""
     alarms = sorted((alarm for shard in shards for alarm in shard.alarms()), key=lambda alarm: alarm[0])
     if not alarms:
         return

@@ -84,7 +84,7 @@ class Form(NamedTuple):
     def check_kinds(self, dated: bool, numbered: bool) -> None:
         if dated != self.dated:
             raise InputError(
-                f"This fleet's times are {'timestamps' if self.dated else 'plain numbers'}, and these are not."
+                f"This fleet's times are {'timestamps' if self.dated else 'numbers'}, and these are not."
             )
         if numbered != self.numbered:
             raise InputError(

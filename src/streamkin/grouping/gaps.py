@@ -6,6 +6,7 @@ for the halves of a bell curve, 3.5 for those of an even spread, and more than 4
 A difference must be large as well as real, so the nearer the sets, the wider the gap that they need.
 """
 
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +43,7 @@ def gaps_to_nearest(points: Array, labels: Array) -> Array:
     dots, squares = _dots(points, labels)
     sets = [np.flatnonzero(labels == label) for label in range(dots.shape[1])]
     gaps = np.full((len(sets), len(sets)), np.inf)
-    for a, b in zip(*np.tril_indices(len(sets), -1), strict=True):
+    for a, b in combinations(range(len(sets)), 2):
         squared, deviation = _separation(dots, squares, a, sets[a], b, sets[b])
         gaps[a, b] = gaps[b, a] = squared / deviation
     return np.asarray(gaps.min(axis=1))
@@ -58,7 +59,7 @@ def _dots(points: Array, labels: Array) -> tuple[Array, Array]:
 
 @kernel
 def _side(dots: Array, squares: Array, own: int, rows: Array, other: int, others: int) -> tuple[float, float]:
-    """How far the rows lean to their own set rather than the other: the mean, and the sum of squares about it."""
+    """How far the rows lean to their own set from the other: the mean, and the sum of squares about it."""
     total = square_total = 0.0
     for row in rows:
         kin = (dots[row, own] - squares[row]) / (len(rows) - 1) if len(rows) > 1 else squares[row]
@@ -95,7 +96,7 @@ def _merge(
         weakest, keep, drop = 1.0, -1, -1
         for b in range(count):
             for a in range(b if sizes[b] else 0):
-                if sizes[a] and (changed == -1 or changed == a or changed == b):
+                if sizes[a] and changed in (-1, a, b):
                     size_a, size_b = sizes[a], sizes[b]
                     squared, deviation = _separation(
                         dots, squares, a, members[a, :size_a], b, members[b, :size_b]

@@ -41,7 +41,7 @@ def _spliced(points: Array, known: Array, guesses: Array, centred: bool) -> Arra
     count = np.maximum(known.sum(axis=2, keepdims=True), 1)
     shift = -lent.sum(axis=2, keepdims=True) / count if centred else np.zeros(count.shape)
     room = np.clip(1 - np.sum(lent**2, axis=2, keepdims=True) - count * shift**2, 0.05, 1)
-    return np.where(known, points * np.sqrt(room) + shift, guesses)
+    return np.asarray(np.where(known, points * np.sqrt(room) + shift, guesses))
 
 
 def principal(points: Array) -> Array:

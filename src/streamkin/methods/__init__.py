@@ -40,6 +40,16 @@ class Timing(NamedTuple):
     """How long after its tick has closed a reading is still of use."""
 
 
+class Curves(NamedTuple):
+    """Profiles in a form that people can read: a curve for each stream and channel."""
+
+    axis: Array
+    """(channels, points): the engine's times for Trend, and values for Density."""
+    heights: Array
+    """(streams, channels, points), with NaN for gaps."""
+    over_time: bool
+
+
 class Drift(Protocol):
     """Compares each stream with its own past."""
 
@@ -99,6 +109,8 @@ class Model(Protocol):
         """Bring state that `old` has kept in line with this model."""
 
     def regridded_since(self, old: Self) -> bool: ...
+
+    def curves(self, cells: Array, ticks: Sequence[int]) -> Curves: ...
 
     def difference(self, mine: Array, theirs: Array, ticks: Sequence[int]) -> Difference:
         """Where one profile differs most from a centre. `ticks` are the latest occupied ones."""

@@ -162,7 +162,7 @@ class Shard:
         if drift is None:
             return []
         slots = np.flatnonzero(drift.pressure(state) >= 1)
-        hows = [drift.describe(state, slot) for slot in slots]
+        hows = [drift.describe(state, slot) for slot in slots.tolist()]
         return list(zip(self.registry.ids(slots), self._groups()[slots].tolist(), hows, strict=True))
 
     def stirring(self, next_id: int, pressure: float) -> Array:
@@ -172,7 +172,7 @@ class Shard:
         return np.bincount(groups[near & (groups != NO_GROUP)], minlength=next_id)
 
     def restart_drift(self, groups: Sequence[int]) -> list[tuple[StreamId, int]]:
-        """Start afresh the past of the streams that alarmed, and of these groups' members, which it returns."""
+        """Forget the past of the streams that alarmed, and of these groups' members, which it returns."""
         drift, state, own = self.view.model.drift, self.view.state, self._groups()
         slots = np.flatnonzero(np.isin(own, groups))
         if drift:

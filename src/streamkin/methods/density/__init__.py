@@ -1,4 +1,4 @@
-"""Density: streams are alike when their readings have the same distribution, whatever their timing and rate."""
+"""Density: streams are alike when their readings have one distribution, whatever their timing and rate."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -27,11 +27,11 @@ class Density:
     """A reading this old counts half. By default nothing is forgotten."""
     _: KW_ONLY
     step: Duration | None = None
-    """A typical stream's spacing, which sets how long a fleet waits for readings. By default from the data."""
+    """A typical stream's spacing, which sets how long a fleet waits. By default from the data."""
     drift: bool = False
     """Whether a fleet also compares each stream with its own past, and reports `drifted`."""
     memory: float = 4e9
-    """Bytes for all the densities. Where the streams seen at the start would need more, the grid is coarser."""
+    """Bytes for all the densities. Where the first streams would need more, the grid is coarser."""
 
     first_readings = 200  # enough to place the bulk of the grid
 

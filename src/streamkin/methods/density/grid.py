@@ -88,7 +88,7 @@ class Grid:
         def shares(table: Table, channel: int) -> Array:
             before, after = old.probes[channel, :: table.stride], self.probes[channel, :: table.stride]
             places = np.interp(before, after, np.arange(len(after)))
-            return np.maximum(0, 1 - np.abs(places[:, None] - np.arange(len(after))))
+            return np.asarray(np.maximum(0, 1 - np.abs(places[:, None] - np.arange(len(after)))))
 
         return self._per_axis(shares)
 

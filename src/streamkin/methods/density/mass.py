@@ -8,6 +8,7 @@ is chance, also when readings are autocorrelated.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -34,9 +35,9 @@ def add(state: Store, batch: Batch, values: Array, grid: Grid, half_life: float 
     """`values` are the batch's, as one array of (channels, rows)."""
     readings = (batch.streams, readonly(batch.times), values)
     settings = (grid.probes, grid.layout, half_life or math.inf, block)
-    arrays = [state[name] for name in columns(grid)]
+    given: list[Any] = [*readings, *settings, *(state[name] for name in columns(grid))]
     cost = 10 * len(batch) * len(grid.tables)
-    in_parallel(lambda low, high: _add(low, high, *readings, *settings, *arrays), LANES, cost)
+    in_parallel(lambda low, high: _add(low, high, *given), LANES, cost)
 
 
 def decay_to(state: Store, slots: Array | slice, time: float, half_life: float | None) -> Array:
@@ -88,7 +89,8 @@ def _half(block: float) -> int:
 
 @kernel
 def _weigh(
-    rows: Array, slots: Array, times: Array, half_life: float, mass: Array, weights: Array, origin: Array, out: Array
+    rows: Array, slots: Array, times: Array, half_life: float,
+    mass: Array, weights: Array, origin: Array, out: Array,
 ) -> None:  # fmt: skip
     for row in rows:
         slot, age = slots[row], np.floor(times[row] / half_life)
@@ -125,7 +127,8 @@ def _place(rows: Array, slots: Array, values: Array, probes: Array, out: Array, 
 
 @kernel
 def _spread(
-    count: int, table: Array, starts: Array, weights: Array, places: Array, cells: Array, shares: Array, mass: Array
+    count: int, table: Array, starts: Array, weights: Array, places: Array,
+    cells: Array, shares: Array, mass: Array,
 ) -> None:  # fmt: skip
     """Linear binning: share each reading among the corners of the cell that it falls in."""
     offset, scale, side, axes = table[0], 1 / table[1], table[2], table[3]

@@ -14,11 +14,11 @@ import numpy as np
 from scipy import sparse
 
 from streamkin.compiled import Array
-from streamkin.methods import Moment, Timing
+from streamkin.methods import Curves, Moment, Timing
 from streamkin.methods.density import mass, tuning
 from streamkin.methods.density.drift import OwnPast
 from streamkin.methods.density.grid import Grid
-from streamkin.methods.density.regions import differing_range
+from streamkin.methods.density.regions import differing_range, marginals
 from streamkin.profiles import Profiles, Ruler
 from streamkin.readings import Batch
 from streamkin.results import Difference
@@ -106,15 +106,15 @@ class DensityModel:
         channels, probes = self.grid.probes.shape
         readings, latest = evidence[:, 0], evidence[:, 1 : 1 + channels]
         halves = evidence[:, 1 + channels :].reshape(len(evidence), 2, -1)
-        marginals = halves[:, :, : channels * probes].sum(axis=1).reshape(-1, channels, probes)
-        marginals /= np.maximum(marginals.sum(axis=2, keepdims=True), 1e-300)
+        shares = halves[:, :, : channels * probes].sum(axis=1).reshape(-1, channels, probes)
+        shares /= np.maximum(shares.sum(axis=2, keepdims=True), 1e-300)
         # In tenths, so that the smoothing matrix is seldom made anew.
-        bandwidth = round(tuning.bandwidth(marginals, readings), 1)
+        bandwidth = round(tuning.bandwidth(shares, readings), 1)
         model = self if bandwidth == self.bandwidth else replace(self, bandwidth=bandwidth)
         share = halves[:, 0].sum(axis=1, keepdims=True) / halves.sum(axis=(1, 2))[:, None]
         apart = (model._roots(halves[:, 0]) - model._roots(halves[:, 1])) * np.sqrt(share * (1 - share))
         noisiness = tuning.noisiness(apart, readings)
-        grid = self.grid if first else tuning.refit(self.grid, marginals, latest)
+        grid = self.grid if first else tuning.refit(self.grid, shares, latest)
         return replace(model, grid=grid, noisiness=self.noisiness if noisiness is None else noisiness)
 
     def adopt(self, state: Store, old: Self, now: Moment) -> None:
@@ -125,6 +125,9 @@ class DensityModel:
 
     def regridded_since(self, old: Self) -> bool:
         return not np.array_equal(self.grid.probes, old.grid.probes)
+
+    def curves(self, cells: Array, ticks: Sequence[int]) -> Curves:
+        return marginals(cells[:, 0], self.grid, FLOOR)
 
     def difference(self, mine: Array, theirs: Array, ticks: Sequence[int]) -> Difference:
         return differing_range(mine[0], theirs[0], self.grid, self.channels, FLOOR)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamkin.compiled import Array
+from streamkin.methods import Curves
 from streamkin.methods.density.grid import TAIL, Grid
 from streamkin.results import Difference
 
@@ -21,6 +22,12 @@ class Region(NamedTuple):
     def __str__(self) -> str:
         box = ", ".join(f"{channel} {spell_range(*ends)}" for channel, ends in self.ranges.items())
         return f"{box} ({self.share:.0%})"
+
+
+def marginals(profiles: Array, grid: Grid, floor: float) -> Curves:
+    """Each channel's density at the probes, in shares of the readings per unit of value."""
+    cells = profiles[:, : grid.probes.size].reshape(len(profiles), *grid.probes.shape) ** 2
+    return Curves(grid.probes, _shares(cells, floor) / np.gradient(grid.probes, axis=1), over_time=False)
 
 
 def densest_regions(
@@ -87,8 +94,9 @@ def _hellinger(one: Array, other: Array) -> float:
 
 
 def _shares(cells: Array, floor: float) -> Array:
-    shares = np.maximum(cells / max(cells.sum(), 1e-30) * (1 + floor) - floor / len(cells), 0)
-    return np.asarray(shares / max(shares.sum(), 1e-30))
+    """Squared cells as shares of the readings, without the floor."""
+    totals = np.maximum(cells.sum(axis=-1, keepdims=True), 1e-30)
+    return np.asarray(np.maximum(cells / totals * (1 + floor) - floor / cells.shape[-1], 0))
 
 
 def _richest_run(contrast: Array, excess: Array) -> tuple[int, int]:

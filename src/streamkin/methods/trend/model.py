@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 
 from streamkin.compiled import Array, in_parallel
-from streamkin.methods import Moment, Timing
+from streamkin.methods import Curves, Moment, Timing
 from streamkin.methods.trend import window as windows
 from streamkin.methods.trend.scale import Scale, choose_scale, kinship
 from streamkin.methods.trend.shapes import shapes
-from streamkin.methods.trend.stretch import differing_stretch
+from streamkin.methods.trend.stretch import differing_stretch, paths
 from streamkin.profiles import Profiles, Ruler
 from streamkin.readings import Batch
 from streamkin.results import Difference
@@ -77,8 +77,7 @@ class TrendModel:
         windows.advance(state, batches, edges[:-1], now.tick, self.scale.period)
 
     def ready(self, state: Store, now: Moment) -> Array:
-        ready: Array = self._usable(state["covered"]).any(axis=1)
-        return ready
+        return np.asarray(self._usable(state["covered"]).any(axis=1))
 
     def profiles(self, state: Store, slots: Array, now: Moment) -> Profiles:
         return Profiles(self._shapes(state, "slopes", slots, now, self.scale.summed), np.zeros(len(slots)))
@@ -117,6 +116,9 @@ class TrendModel:
 
     def regridded_since(self, old: Self) -> bool:
         return False
+
+    def curves(self, cells: Array, ticks: Sequence[int]) -> Curves:
+        return paths(cells, self.scale.summed, self.step, ticks)
 
     def difference(self, mine: Array, theirs: Array, ticks: Sequence[int]) -> Difference:
         return differing_stretch(mine, theirs, self.scale.summed, self.channels, self.step, ticks)

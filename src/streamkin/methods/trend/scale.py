@@ -77,7 +77,7 @@ def _cosines(rows: Array) -> Array:
 
 
 def _wander(changes: Array) -> float:
-    """The variance ratio of what streams do not share with their nearest: 1 for a walk, 1 / lag for jitter."""
+    """The variance ratio of what streams do not share with their nearest: 1 for a walk, less for jitter."""
     rows = _rows(changes, Scale(1.0, summed=False))
     count = min(3, len(rows) - 1)
     own = rows - rows[np.argpartition(_cosines(rows), -count, axis=1)[:, -count:]].mean(axis=1)

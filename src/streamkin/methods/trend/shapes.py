@@ -14,7 +14,7 @@ PATH_CLIP = 4.0  # higher, since a path's peaks are much of its shape
 
 
 def shapes(rings: Array, slots: Array, tick: int, usable: Array, stuck: Array, summed: bool) -> Array:
-    """Profiles of `rings[slots]`. `usable` and `stuck` have a row for each of those, and a column per channel."""
+    """Profiles of `rings[slots]`. `usable` and `stuck` are (those slots, channels)."""
     out = np.empty((len(slots), rings.shape[1], rings.shape[2] + 1), np.float32)
     _shapes(rings, slots.astype(np.int64), tick % rings.shape[2], usable, stuck, summed, out)
     return out

@@ -1,14 +1,26 @@
-"""Find and put in words the stretch of time over which a stream moved unlike its peers."""
+"""Trends, for people: the path of a profile, and the stretch over which it moved unlike its peers."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from streamkin.compiled import Array
+from streamkin.methods import Curves
 from streamkin.results import Difference
 from streamkin.times import Step, public_time, spell_time
 
 CLEAR_MOVE = 0.25  # a net move of this share of the peers' or its own range is a rise or a fall
+
+
+def paths(cells: Array, summed: bool, step: Step, ticks: Sequence[int]) -> Curves:
+    """The path that each profile traces, about its own mean."""
+    count = min(len(ticks), cells.shape[2] - 1)
+    heights = cells[:, :, -count - 1 : -1]
+    if not summed:
+        traced = np.nancumsum(heights, axis=2)
+        heights = np.where(np.isnan(heights), np.nan, traced - traced.mean(axis=2, keepdims=True))
+    times = [step.start(tick) for tick in ticks[-count:]]
+    return Curves(np.tile(times, (cells.shape[1], 1)), heights, over_time=True)
 
 
 def differing_stretch(
@@ -44,7 +56,7 @@ def _misfit(own: Array, peers: Array, summed: bool) -> Array:
             x, y = x[known], y[known]
             misfit = np.nan_to_num((own - x.mean()) * y.std() / x.std() + y.mean() - peers) ** 2
             best = misfit if np.quantile(misfit, 0.4) < np.quantile(best, 0.4) else best
-    return np.sqrt(best)
+    return np.asarray(np.sqrt(best))
 
 
 def _worst_stretch(misfit: Array) -> tuple[int, int]:

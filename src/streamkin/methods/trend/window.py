@@ -41,7 +41,7 @@ def advance(state: Store, batches: Sequence[Batch], edges: Array, tick: int, per
     for batch in batches:
         for channel, values in enumerate(batch.values):
             _gather(batch.streams, readonly(batch.times), readonly(values), edges, channel, sums, counts)
-    arrays = [sums, counts, *(state[name] for name in columns(channels, window))]
+    arrays: list[Array] = [sums, counts, *(state[name] for name in columns(channels, window))]
     rate, bridge = 2 / (1 + period), longest_bridge(window)
 
     def slide(start: int, stop: int) -> None:

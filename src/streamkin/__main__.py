@@ -1,0 +1,3 @@
+from streamkin.cli import main
+
+main()

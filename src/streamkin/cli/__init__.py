@@ -1,0 +1,29 @@
+"""The `streamkin` command: arguments become objects, and results become text."""
+
+import os
+import sys
+
+from streamkin.cli.commands import app
+from streamkin.cli.text import printable
+from streamkin.errors import InputError
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        print(f"streamkin: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)
+    except MemoryError:
+        print("streamkin: out of memory. Use a shorter window or fewer channels.", file=sys.stderr)
+        sys.exit(2)
+    finally:
+        _flush_quietly()
+
+
+def _flush_quietly() -> None:
+    """A reader such as `head` may have closed the pipe, and Python would complain of it on the way out."""
+    try:
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
