@@ -33,6 +33,8 @@ SAME_READINGS = {
     "wide with row numbers": f"id,time,a,b,notes\n1,{T1},1.5,-3,\n2,{T2},2,,checked\n",
     "date and time": "Date;Time;a;b\n31/01/2024;13.00.00;1,5;-3\n01/02/2024;13.00.00;2;n/a\n",
     "year, month, day, hour": "year,month,day,hour,a,b\n2024,1,31,13,1.5,-3\n2024,2,1,13,2,.\n",
+    "date and hour": "date,hour,a,b\n2024-01-31,13,1.5,-3\n2024-02-01,13,2,\n",
+    "header as a comment": "# time a b\n1706706000 1.5 -3\n1706792400 2 nan\n",
     "transposed": f"name,lat,{T1},{T2}\na,50.1,1.5,2\nb,50.2,-3,\n",
     "two levels": f"Price,Close,Close\nTicker,a,b\nDate,,\n{T1},1.5,-3\n{T2},2,\n",
 }
@@ -48,6 +50,11 @@ def test_ids_stay_text(read, write):
     long = "stream,time,value\n" + "".join(f"{name},1,1\n" for name in ids)
     wide = f"time,{','.join(ids)}\n1,1,1,1,1,1,1\n"
     assert read(write(long)) == read(write(wide)) == [(name, 1, 1) for name in ids]
+
+
+@pytest.mark.parametrize("name", ["10.128.100.101", "1.2.3", '5" disk'])
+def test_ids_that_look_like_something_else(read, write, name):
+    assert read(write(f"time,host,cpu\n1,{name},3\n")) == [(name, 1, 3)]
 
 
 def test_both_ways_to_write_an_accent_are_one_id(read, write):
@@ -161,6 +168,8 @@ def test_notes_say_what_was_inferred(write):
         ("time,pet,owner,x\n1,a,b,1\n2,a,b,1\n", '"pet", "owner".*--stream'),
         ("time,pet,x,y\n1,7,.1,.2\n1,8,.1,.2\n", '"pet".*--stream'),
         ("time,host,metric,x\n1,a,cpu,1\n1,a,mem,2\n1,b,cpu,1\n1,b,mem,2\n", '"host", "metric", or both'),
+        ('time,a,notes\n1,2,"open\n2,3,\n', "quote is never closed"),
+        ("year,week,a\n2020,1,2\n", '"week", "year".*--time'),
         ("start,end,a\n2024-01-01,2024-01-02,1\n", '"start", "end".*--time'),
     ],
 )

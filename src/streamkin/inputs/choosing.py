@@ -28,9 +28,11 @@ class Chooser:
         return [self.names[i] for i in positions]
 
     def left(self, values: Sequence[int]) -> tuple[int, ...]:
-        """The named columns that got no role, unless the user chose the values."""
+        """The columns that got no role and that someone might miss, unless the user chose the values."""
         unused = sorted(set(self.free) - set(values))
-        return () if self.layout.values else tuple(i for i in unused if not usual.is_unnamed(self.names[i]))
+        numbers = {i for i in self._of_kind("integer", "number") if i >= self.header.indexes}
+        missed = (i for i in unused if i in numbers or not usual.is_unnamed(self.names[i]))
+        return () if self.layout.values else tuple(missed)
 
     # Time
 
@@ -42,20 +44,26 @@ class Chooser:
         dated, clocks = self._of_kind("time"), self._of_kind("clock")
         named = self._called(usual.TIMES)
         named_dates = [i for i in named if i in dated]
-        if dated and len(clocks) == 1 and (clocks[0] in named or self.keys[dated[0]] == "date"):
-            return [(named_dates or dated)[0], *clocks]
+        if dated and (self.keys[dated[0]] == "date" or set(clocks) & set(named)):
+            clocks = clocks or [i for i in self._called(["hour"]) if self.kinds[i] == "integer"]
+            if len(clocks) == 1:
+                return [(named_dates or dated)[0], *clocks]
+        plain = [i for i in named if self.keys[i] == "time" and self.kinds[i] in ("integer", "number")]
+        if plain and named_dates:
+            return plain[:1] if "stream" in self.names else self._only([*named_dates, *plain])
         if named:
-            return ([i for i in named if i in dated or self.names[i] == "time"] or named)[:1]
-        if len(dated) > 1 and dated[0] >= self.header.indexes:
-            raise InputError(f"Which column is the time: {self._listed(dated)}? Say with {flag('time')}.")
+            return (named_dates or named)[:1]
+        if dated:
+            return dated[:1] if dated[0] < self.header.indexes else self._only(dated)
         parts = self._called(usual.TIME_PARTS)
-        if (
-            not dated
-            and len(parts) > 1
-            and tuple(self.keys[i] for i in parts) == usual.TIME_PARTS[: len(parts)]
-        ):
+        if len(parts) > 1 and tuple(self.keys[i] for i in parts) == usual.TIME_PARTS[: len(parts)]:
             return parts
-        return (dated or clocks or self._called(usual.MAYBE_TIMES))[:1]
+        return self._only(clocks or self._called(usual.MAYBE_TIMES))
+
+    def _only(self, times: list[int]) -> list[int]:
+        if len(times) > 1:
+            raise InputError(f"Which column is the time: {self._listed(times)}? Say with {flag('time')}.")
+        return times
 
     def index_as_time(self) -> list[int]:
         """The numbers that label the rows. Bare row numbers are no times for a long table."""
@@ -95,7 +103,7 @@ class Chooser:
         """The id columns of a transposed table: one that tells the rows apart, or else all its text."""
         if self.given["stream"]:
             return self.given["stream"]
-        labels = sorted({*self._usual_ids(), *self._labels()} - set(values))
+        labels = sorted({*self._usual_ids(), *self._labels(), *self._called(["id"])} - set(values))
         if (sample := self.sample) and sample.whole:
             enough = (
                 i for i in labels if sample.is_full(i) and sample.distinct(i) == sample.distinct(*labels)
@@ -177,7 +185,8 @@ class Chooser:
     def wide_streams(self) -> list[int]:
         """The value columns of a wide table."""
         values = [i for i in self._data() if self._holds_numbers(i) or self.kinds[i] == "numeral"]
-        return self.given["values"] or [i for i in values if self.keys[i] != "id"] or self._last_resort()
+        values = [i for i in values if (self.keys[i], self.kinds[i]) != ("id", "integer")]
+        return self.given["values"] or values or self._last_resort()
 
     def _last_resort(self) -> list[int]:
         """With no column of numbers, read what there is: the error then names a cell."""

@@ -1,6 +1,7 @@
 """Load one file or many as one dataset."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import pairwise
 
@@ -15,6 +16,7 @@ from streamkin.inputs.paths import blaming, find_files, stream_names
 from streamkin.inputs.plan import Plan
 from streamkin.inputs.reshape import reshape
 from streamkin.inputs.survey import Survey, survey
+from streamkin.inputs.table import Table
 from streamkin.readings import Readings
 
 _MOST_NOTES = 8  # Files that differ each add their own; more than this is noise.
@@ -48,11 +50,20 @@ def _chunks(surveys: Sequence[Survey]) -> Iterator[Readings]:
     text_ids = any(found.text_ids for found in surveys)
     for found in surveys:
         with blaming(found.file.name):
-            for table in found.read(found.plan, found.layout):
+            for table in _read_ahead(found.read(found.plan, found.layout)):
                 for chunk in reshape(table, found.plan, found.layout):
                     if len(chunk) and chunk.dated != found.dated:
                         raise InputError("The time column mixes dates and plain numbers.")
                     yield _conformed(replace(chunk, dated=found.dated), channels, text_ids)
+
+
+def _read_ahead(tables: Iterator[Table]) -> Iterator[Table]:
+    """Parse the next block while this one is converted and used."""
+    with ThreadPoolExecutor(1) as pool:
+        upcoming = pool.submit(next, tables, None)
+        while table := upcoming.result():
+            upcoming = pool.submit(next, tables, None)
+            yield table
 
 
 def _all_channels(surveys: Sequence[Survey]) -> tuple[str, ...]:

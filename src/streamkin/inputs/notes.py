@@ -18,7 +18,7 @@ _UNITS = {
 
 def describe(plan: Plan, layout: Layout) -> tuple[str, ...]:
     def named(positions: Iterable[int]) -> str:
-        return quoted(plan.names[i] or "(index)" for i in positions)
+        return quoted(plan.names[i] or "(unnamed)" for i in positions)
 
     order = {True: "day first", False: "month first", None: None}[layout.day_first]
     style = ", ".join(filter(None, (_UNITS.get(layout.time_unit or ""), order, layout.timezone)))

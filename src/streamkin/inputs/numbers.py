@@ -30,7 +30,9 @@ _BLANK_GROUPING = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW 
 _PLAIN = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
 
 NUMBER = re.compile(
-    rf"[-+(\N{{MINUS SIGN}}$€£¥ ]*([.,]?\d+([.,{_BLANK_GROUPING}]\d+)*\.?(e[+-]?\d+)?|inf|infinity)"
+    r"(?!(\d+\.){3}\d+$)"  # Not an IP address.
+    r"[-+(\N{MINUS SIGN}$€£¥ ]*"
+    rf"((\d+([.,{_BLANK_GROUPING}]\d{{3}})*([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|inf|infinity)"
     r"[-)%$€£¥\s]*",
     re.IGNORECASE,
 )

@@ -35,7 +35,8 @@ def open_delimited(path: Path, layout: Layout) -> source.Source:
     start, whole = source.first_lines(path, layout.encoding)
     lines = list(islice(io.StringIO(start.decode(), newline=""), HEAD_ROWS))
     separator = layout.separator or _separator(lines)
-    heading = find_heading(list(_split(lines, separator)))
+    # NumPy and gnuplot write the header as a comment.
+    heading = find_heading(list(_split((line.removeprefix("# ") for line in lines), separator)))
     skip = len("".join(lines[: _lines_taken(lines, separator, heading.rows)]).encode())
     spaced = separator == " " or re.search(rf'{re.escape(separator)} +"'.encode(), start) is not None
     file = _File(path, separator, len(heading.names), skip, heading.rows + 1, spaced, {})
@@ -86,14 +87,14 @@ class _File:
         )
 
     def _by_arrow(self, block: memoryview, row: int, options: pa.csv.ConvertOptions) -> Table | None:
-        if self.spaced:
+        quotes = source.count_quotes(block)
+        if self.spaced or quotes % 2:  # Arrow would let an open quote swallow the rows after it.
             return None
         names = [str(i) for i in range(self.width)]
         part = min(max(_PART_BYTES, _PART_BYTES_PER_COLUMN * self.width), 4 * source.BLOCK_BYTES)
         reading = pa.csv.ReadOptions(column_names=names, block_size=part)
-        assert isinstance(block.obj, bytes)
         parsing = pa.csv.ParseOptions(
-            delimiter=self.separator, newlines_in_values=b'"' in block.obj, ignore_empty_lines=False
+            delimiter=self.separator, newlines_in_values=quotes > 0, ignore_empty_lines=False
         )
         with suppress(pa.ArrowInvalid):
             table = pa.csv.read_csv(pa.BufferReader(block), reading, parsing, options)
@@ -102,7 +103,8 @@ class _File:
         return None
 
     def _by_python(self, block: memoryview, row: int) -> Table:
-        rows = list(_split(io.StringIO(str(block, "utf-8"), newline=""), self.separator))
+        lines = io.StringIO(str(block, "utf-8"), newline="")
+        rows = list(_split(lines, self.separator, strict=source.count_quotes(block) % 2 == 1))
         for number, cells in enumerate(rows, row):
             if len(cells) > self.width and "".join(cells[self.width :]).strip(" ,;"):
                 raise InputError(
@@ -112,9 +114,9 @@ class _File:
         return Table(source.text_columns(rows, self.width), len(rows), row, from_text=True)
 
 
-def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+def _split(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
     try:
-        yield from csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        yield from csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     except csv.Error as error:
         raise InputError(f"This is no table, or a quote is never closed: {error}.") from None
 

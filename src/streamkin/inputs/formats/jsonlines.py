@@ -48,7 +48,7 @@ def open_json(path: Path, layout: Layout) -> source.Source:
 
 
 def _open_array(path: Path, layout: Layout) -> source.Source:
-    text = b"".join(source.blocks(path, layout.encoding, source.BLOCK_BYTES)).decode()
+    text = b"".join(map(bytes, source.blocks(path, layout.encoding, source.BLOCK_BYTES))).decode()
     try:
         records = [_flat(item, row) for row, item in enumerate(_DECODER.decode(text), 1)]
     except json.JSONDecodeError as error:

@@ -1,11 +1,13 @@
 """What every file format offers, and the bytes that it starts from."""
 
 import codecs
+import os
 from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from streamkin.errors import InputError
@@ -39,8 +41,8 @@ class Source(NamedTuple):
 
 
 def open_bytes(path: Path) -> pa.NativeFile:
-    # Python opens the file because it takes any name that the system allows, in any locale.
-    return pa.input_stream(path.open("rb"), compression=_codec(path))
+    # As bytes, any name that the system allows will do, in any locale.
+    return pa.input_stream(pa.OSFile(os.fsencode(path)), compression=_codec(path))
 
 
 def _codec(path: Path) -> str | None:
@@ -49,24 +51,41 @@ def _codec(path: Path) -> str | None:
     return next((codec for magic, codec in _CODECS.items() if start.startswith(magic)), None)
 
 
+def _estimate_bytes(path: Path) -> int:
+    return path.stat().st_size * (_COMPRESSION_RATIO if _codec(path) else 1)
+
+
 def estimate_rows(path: Path, sample_bytes: int, sample_rows: int) -> int:
-    size = path.stat().st_size * (_COMPRESSION_RATIO if _codec(path) else 1)
-    return max(sample_rows, size * sample_rows // max(1, sample_bytes))
+    return max(sample_rows, _estimate_bytes(path) * sample_rows // max(1, sample_bytes))
 
 
 def blocks(path: Path, encoding: str, size: int, skip: int = 0) -> Iterator[memoryview]:
-    """A text file as UTF-8, in blocks of whole rows, after `skip` bytes."""
+    """A text file as UTF-8, in blocks of whole rows, after `skip` bytes.
+
+    Each block overwrites the last: fresh memory for each would cost half as much as parsing it.
+    """
     with pa.transcoding_input_stream(open_bytes(path), encoding, "utf-8") as stream:
-        rest = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
-        rest = (rest + stream.read(skip))[skip:]
-        while more := stream.read(size):
-            block = rest + more
-            end = _last_row_end(block) if len(more) == size else 0
-            rest = block[end:]
-            if end:
-                yield memoryview(block)[:end]
-        if rest:
-            yield memoryview(rest)
+        start = stream.read(skip + len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)[skip:]
+        buffer, held = bytearray(start), len(start)
+        buffer += bytes(min(size, _estimate_bytes(path) + 1))
+        while got := stream.readinto(memoryview(buffer)[held:]):
+            held += got
+            if held < len(buffer):
+                continue
+            if end := _last_row_end(buffer):
+                yield memoryview(buffer)[:end]
+                held -= end
+                buffer[:held] = buffer[end:]
+            else:
+                buffer = buffer + bytes(size)
+        if held:
+            yield memoryview(buffer)[:held]
+
+
+def count_quotes(block: memoryview) -> int:
+    assert isinstance(block.obj, (bytes, bytearray))
+    # Looking for one is far quicker than counting, and most large files have none.
+    return int(np.count_nonzero(np.asarray(block) == ord('"'))) if b'"' in block.obj else 0
 
 
 def first_lines(path: Path, encoding: str) -> tuple[bytes, bool]:
@@ -81,11 +100,11 @@ def first_lines(path: Path, encoding: str) -> tuple[bytes, bool]:
     return start, True
 
 
-def _last_row_end(block: bytes) -> int:
+def _last_row_end(block: bytearray) -> int:
     """Where the last line ends that is not inside quotes, or 0."""
     newline = b"\n" if b"\n" in block else b"\r"
     last = end = block.rfind(newline, 0, -1) + 1
-    quotes = block.count(b'"', 0, end) if b'"' in block else 0
+    quotes = count_quotes(memoryview(block)[:end])
     for _ in range(_QUOTED_LINES):
         if quotes % 2 == 0 or not end:
             return end or last

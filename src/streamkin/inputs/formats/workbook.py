@@ -36,7 +36,7 @@ def _sheets(path: Path, wanted: str | None) -> Iterator[tuple[str, _Sheet]]:
             names = quoted(book.sheet_names)
             raise InputError(f'There is no sheet "{wanted}" for {flag("sheet")}. The sheets are {names}.')
         for name in book.sheet_names if wanted is None else [wanted]:
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             # The empty rows above are kept, so that messages count rows as the spreadsheet does.
             above: _Sheet = [[]] * (sheet.start or (0, 0))[0]
             yield name, above + [[_text(cell) for cell in row] for row in sheet.to_python()]
