@@ -4,7 +4,8 @@ A profile is an array of (parts, cells). Each part has about unit length, and Na
 stream has no readings for. Two profiles are compared on the cells that both have.
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +38,11 @@ class Ruler:
     """The mean cosine between the members of a lone group above which they are alike, not unrelated."""
     caution: float = 1.0
     """Multiplies the evidence that a split needs, where streams are no closer than chance would put them."""
+
+    def over(self, channels: int) -> "Ruler":
+        """For distances that are a mean over channels, which shrinks a difference in only one of them."""
+        shrink = min(1.0, math.sqrt(1.5 / channels))
+        return replace(self, negligible=shrink * self.negligible, nearest_line=shrink * self.nearest_line)
 
 
 @kernel

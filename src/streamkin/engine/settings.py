@@ -70,7 +70,7 @@ class Form(NamedTuple):
     def conformed(self, readings: Readings) -> Readings:
         """The readings with these channels in this order. A channel that they lack is a gap."""
         other = Form.of(readings)
-        if other == self:
+        if other == self or len(readings) == 0:
             return readings
         self.check_kinds(other.dated, other.numbered)
         # A wide table, like a single number, has no name for its one channel.

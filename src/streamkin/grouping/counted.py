@@ -1,4 +1,4 @@
-"""The grouping for `groups=k`: the k most compact groups of the streams that are not outliers."""
+"""The grouping for `groups=k`: the natural groups if they are k, else the k most compact ones."""
 
 from dataclasses import dataclass
 
@@ -25,30 +25,32 @@ class Counted:
 
     def propose(self, sample: Sample, ruler: Ruler) -> Array:
         points = points_of(sample.profiles.cells, ruler.centred)
-        rows = self._inliers(sample, ruler)
-        main = principal(points[rows])
-        labels = np.full(len(points), -1)
-        labels[rows] = polished(main, ward_cut(main, self.count), rounds=8)
-        both = (labels >= 0) & (sample.labels >= 0)
-        if sample.groups == self.count and both.any():
-            old, new = (_scatter(points[both], each[both]) for each in (sample.labels, labels))
+        natural = sample._replace(labels=Natural().propose(sample, ruler))
+        labels = natural.labels
+        if natural.groups != self.count:
+            rows = self._inliers(natural, ruler)
+            main = principal(points[rows])
+            labels = np.full(len(points), -1)
+            labels[rows] = polished(main, ward_cut(main, self.count), rounds=8)
+        if len(np.unique(sample.labels[sample.labels >= 0])) == self.count:
+            old, new = (_scatter(points, each, labels >= 0) for each in (sample.labels, labels))
             if new >= WORTH_CHANGING * old:
                 return sample.labels
         return labels
 
-    def _inliers(self, sample: Sample, ruler: Ruler) -> Array:
+    def _inliers(self, natural: Sample, ruler: Ruler) -> Array:
         """The rows that fit a natural group. Left in, an outlier would take a group for itself."""
-        natural = sample._replace(labels=Natural().propose(sample, ruler))
-        fits = np.zeros(len(sample.labels), bool)
+        fits = np.zeros(len(natural.labels), bool)
         if natural.groups:
             centres = Centres.of(natural, natural.groups, ruler)
-            cells, noise = sample.profiles
-            fits = np.any(
-                centres.to_all(cells) <= centres.lines(np.arange(len(centres)), noise[:, None]), axis=1
-            )
+            cells, noise = natural.profiles
+            lines = centres.lines(np.arange(len(centres)), noise[:, None])
+            fits = np.any(centres.to_all(cells) <= lines, axis=1)
         return np.flatnonzero(fits) if fits.sum() > self.count else np.arange(len(fits))
 
 
-def _scatter(points: Array, labels: Array) -> float:
-    labels = renumbered(labels)
-    return float(np.sum((points - means_of(points, labels)[labels]) ** 2))
+def _scatter(points: Array, labels: Array, counted: Array) -> float:
+    """The squared distances from the counted rows to the nearest of the labels' means."""
+    means = means_of(points[labels >= 0], renumbered(labels[labels >= 0]))
+    nearest = np.min(np.sum(means**2, axis=1) - 2 * points[counted] @ means.T, axis=1)
+    return float(np.sum(points[counted] ** 2) + nearest.sum())

@@ -12,13 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from streamkin.compiled import Array, kernel
-from streamkin.grouping.space import renumbered
+from streamkin.grouping.space import Points, renumbered
 
-GAP = 2.4  # what sets need when they are as far apart as the fleet is wide
+GAP = 2.3  # what sets need when they are as far apart as the fleet is wide
 NEARNESS = 0.75  # the gap needed goes as their distance to the power of minus this
-FEW_STREAMS = 4.0  # over the sets' degrees of freedom, added to GAP: a few streams may line up by chance
-SMALL_SET = 1.0  # over the smaller set's size, likewise
+MOST_NEARNESS = 2.0  # but no more than so many times GAP, which is a plain valley
+FEW_STREAMS = 8.0  # over the sets' degrees of freedom, added to GAP: a few streams may line up by chance
 NOISE = 3.0  # times the means' sampling noise is taken off their squared distance
+PICKED = 0.5  # and this much of their streams' own, unless a valley lies between them
 
 
 class Bar(NamedTuple):
@@ -26,93 +27,124 @@ class Bar(NamedTuple):
 
     far: float
     negligible: float
+    worth: float
+    """The streams whose scatter a split must remove. Without this, each pair of twins would be a group."""
     height: float
-    """Scales the gap needed."""
+    """Scales all the evidence needed."""
 
 
-def merged(points: Array, noise: Array, labels: Array, bar: Bar) -> Array:
-    """Merge the least distinct pair of sets, again and again, until every pair clears the bar."""
+def merged(points: Points, labels: Array, bar: Bar) -> Array:
+    """Merge pairs of sets until every pair clears the bar.
+
+    The pair that adds the least scatter goes first. Taking the least distinct would grow one wide set, from
+    which nothing is distinct, until it had swallowed the rest.
+    """
     labels = renumbered(labels)
     if labels.max(initial=-1) > 0:
-        _merge(*_dots(points, labels), noise, labels, *bar)
+        _merge(*_dots(points.rows, labels), points.noise, points.weights, labels, *bar)
     return renumbered(labels)
 
 
-def gaps_to_nearest(points: Array, labels: Array) -> Array:
+def gaps_to_nearest(rows: Array, labels: Array) -> Array:
     """Each set's narrowest gap to another."""
-    dots, squares = _dots(points, labels)
+    dots, squares = _dots(rows, labels)
     sets = [np.flatnonzero(labels == label) for label in range(dots.shape[1])]
     gaps = np.full((len(sets), len(sets)), np.inf)
     for a, b in combinations(range(len(sets)), 2):
-        squared, deviation = _separation(dots, squares, a, sets[a], b, sets[b])
+        squared, deviation, _ = _separation(dots, squares, a, sets[a], b, sets[b])
         gaps[a, b] = gaps[b, a] = squared / deviation
     return np.asarray(gaps.min(axis=1))
 
 
-def _dots(points: Array, labels: Array) -> tuple[Array, Array]:
-    """Each point's dot product with the sum of each set, and with itself."""
-    points = points - points.mean(axis=0)
-    members = (labels == np.arange(labels.max() + 1)[:, None]).astype(points.dtype)
-    dots = points @ (members @ points).T
-    return dots.astype(np.float64), np.einsum("ij,ij->i", points, points).astype(np.float64)
+def _dots(rows: Array, labels: Array) -> tuple[Array, Array]:
+    """Each row's dot product with the sum of each set, and with itself."""
+    rows = rows - rows.mean(axis=0)
+    members = (labels == np.arange(labels.max() + 1)[:, None]).astype(rows.dtype)
+    dots = rows @ (members @ rows).T
+    return dots.astype(np.float64), np.einsum("ij,ij->i", rows, rows).astype(np.float64)
 
 
 @kernel
-def _side(dots: Array, squares: Array, own: int, rows: Array, other: int, others: int) -> tuple[float, float]:
-    """How far the rows lean to their own set from the other: the mean, and the sum of squares about it."""
-    total = square_total = 0.0
+def _side(
+    dots: Array, squares: Array, own: int, rows: Array, other: int, others: int
+) -> tuple[float, float, float]:
+    """How far the rows lean to their own set from the other, with the sums of squares of lean and place."""
+    total = square_total = scatter = 0.0
     for row in rows:
         kin = (dots[row, own] - squares[row]) / (len(rows) - 1) if len(rows) > 1 else squares[row]
         lean = kin - dots[row, other] / others
         total, square_total = total + lean, square_total + lean * lean
-    return total / len(rows), max(0.0, square_total - total * total / len(rows))
+        scatter += squares[row] - dots[row, own] / len(rows)
+    return total / len(rows), max(0.0, square_total - total * total / len(rows)), max(0.0, scatter)
 
 
 @kernel
-def _separation(dots: Array, squares: Array, a: int, in_a: Array, b: int, in_b: Array) -> tuple[float, float]:
-    """The squared distance between the sets' true means, and a stream's deviation on the same scale."""
-    lean_a, scatter_a = _side(dots, squares, a, in_a, b, len(in_b))
-    lean_b, scatter_b = _side(dots, squares, b, in_b, a, len(in_a))
-    return lean_a + lean_b, np.sqrt((scatter_a + scatter_b) / max(1, len(in_a) + len(in_b) - 2)) + 1e-7
+def _separation(
+    dots: Array, squares: Array, a: int, in_a: Array, b: int, in_b: Array
+) -> tuple[float, float, float]:
+    """The squared distance between the sets' true means, a stream's deviation in lean, and its scatter."""
+    lean_a, varied_a, scatter_a = _side(dots, squares, a, in_a, b, len(in_b))
+    lean_b, varied_b, scatter_b = _side(dots, squares, b, in_b, a, len(in_a))
+    freedom = max(1, len(in_a) + len(in_b) - 2)
+    deviation = np.sqrt((varied_a + varied_b) / freedom)
+    return lean_a + lean_b, deviation + 1e-7, (scatter_a + scatter_b) / freedom + 1e-12
+
+
+@kernel
+def _added_scatter(squared: float, a: Array, b: Array) -> float:
+    """Ward's cost of merging two sets."""
+    return float(max(squared, 0.0) * a[2] * b[2] / (a[2] + b[2]))
+
+
+@kernel
+def _strength(
+    separation: tuple[float, float, float], a: Array, b: Array, far: float, negligible: float, worth: float
+) -> float:
+    """The weakest of three kinds of evidence, for each of which 1 is just enough.
+
+    `a` and `b` hold each set's number of rows, its sum of noise, and the streams that it stands for.
+    """
+    squared, deviation, scatter = separation
+    distance = np.sqrt(max(squared - NOISE * (a[1] / a[0] ** 2 + b[1] / b[0] ** 2), 1e-12))
+    # Sets may have been picked for their noise, which then does not average out. Only a valley rules that out.
+    beyond_noise = np.sqrt(max(distance**2 - PICKED * (a[1] / a[0] + b[1] / b[0]), 1e-12))
+    gap_needed = GAP + FEW_STREAMS / max(1, a[0] + b[0] - 2)
+    gap_needed /= max(min(beyond_noise / far, 1.5) ** NEARNESS, 1 / MOST_NEARNESS)
+    removed = np.sqrt(_added_scatter(squared, a, b) / scatter / worth)
+    return float(min(squared / deviation / gap_needed, distance / negligible, removed))
 
 
 @kernel
 def _merge(
-    dots: Array, squares: Array, noise: Array, labels: Array, far: float, negligible: float, height: float
-) -> None:
+    dots: Array, squares: Array, noise: Array, weights: Array, labels: Array,
+    far: float, negligible: float, worth: float, height: float,
+) -> None:  # fmt: skip
     count = dots.shape[1]
-    members, sizes, noises = (
-        np.empty((count, len(labels)), np.int64),
-        np.zeros(count, np.int64),
-        np.zeros(count),
-    )
+    members, sizes = np.empty((count, len(labels)), np.int64), np.zeros(count, np.int64)
+    totals = np.zeros((count, 3))
     for row, label in enumerate(labels):
         if label >= 0:
             members[label, sizes[label]] = row
             sizes[label] += 1
-            noises[label] += noise[row]
-    strengths, changed = np.empty((count, count)), -1
+            for at, amount in enumerate((1.0, noise[row], weights[row])):
+                totals[label, at] += amount
+    costs, changed = np.empty((count, count)), -1
     while True:
-        weakest, keep, drop = 1.0, -1, -1
+        least, keep, drop = np.inf, -1, -1
         for b in range(count):
             for a in range(b if sizes[b] else 0):
                 if sizes[a] and changed in (-1, a, b):
-                    size_a, size_b = sizes[a], sizes[b]
-                    squared, deviation = _separation(
-                        dots, squares, a, members[a, :size_a], b, members[b, :size_b]
-                    )
-                    chance = NOISE * (noises[a] / size_a**2 + noises[b] / size_b**2)
-                    distance = np.sqrt(max(squared - chance, 1e-12))
-                    needed = GAP + FEW_STREAMS / max(1, size_a + size_b - 2) + SMALL_SET / min(size_a, size_b)
-                    needed /= min(distance / far, 1.5) ** NEARNESS
-                    strengths[b, a] = min(squared / deviation / needed, distance / negligible) / height
-                if sizes[a] and strengths[b, a] < weakest:
-                    weakest, keep, drop = strengths[b, a], a, b
+                    apart = _separation(dots, squares, a, members[a, : sizes[a]], b, members[b, : sizes[b]])
+                    distinct = _strength(apart, totals[a], totals[b], far, negligible, worth) >= height
+                    costs[b, a] = np.inf if distinct else _added_scatter(apart[0], totals[a], totals[b])
+                if sizes[a] and costs[b, a] < least:
+                    least, keep, drop = costs[b, a], a, b
         if keep < 0:
             return
         for index in range(sizes[drop]):
             labels[members[drop, index]], members[keep, sizes[keep] + index] = keep, members[drop, index]
         for row in range(len(dots)):
             dots[row, keep] += dots[row, drop]
-        sizes[keep], noises[keep] = sizes[keep] + sizes[drop], noises[keep] + noises[drop]
-        sizes[drop], changed = 0, keep
+        for at in range(3):
+            totals[keep, at] += totals[drop, at]
+        sizes[keep], sizes[drop], changed = sizes[keep] + sizes[drop], 0, keep

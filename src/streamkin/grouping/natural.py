@@ -12,12 +12,13 @@ from streamkin.compiled import Array
 from streamkin.grouping import Sample
 from streamkin.grouping.centres import Centres, weighted_median
 from streamkin.grouping.gaps import Bar, merged
-from streamkin.grouping.space import points_of, polished, principal, renumbered, ward_cut
+from streamkin.grouping.space import Points, points_of, polished, principal, renumbered, ward_cut
 from streamkin.profiles import Ruler
 
 MOST_PIECES = 48  # at a time; a group that still holds several is cut again at its next review
 SPLIT_HEIGHT = 1.25  # of the bar, to split a standing group
 MERGE_HEIGHT = 0.75  # and to stay apart from one
+WORTH = 0.5  # times the log of the fleet's size: a larger fleet offers more chances to find a small clique
 CROWD = 10  # strays are no longer outliers when they are this many, and a tenth of the fleet
 
 
@@ -27,36 +28,44 @@ class Natural:
     fewest = 0
 
     def propose(self, sample: Sample, ruler: Ruler) -> Array:
-        points, noise = points_of(sample.profiles.cells, ruler.centred), sample.profiles.noise
-        bar = Bar(max(ruler.far, _width(points, sample.weights)), ruler.negligible, ruler.caution)
-        labels = np.full(len(points), -1)
+        points = Points(
+            points_of(sample.profiles.cells, ruler.centred), sample.profiles.noise, sample.weights
+        )
+        bar = Bar(
+            max(ruler.far, _width(points)),
+            ruler.negligible,
+            WORTH * np.log(sample.weights.sum()),
+            ruler.caution,
+        )
+        labels = np.full(len(sample.labels), -1)
         standing = sample.groups > 0
         within = bar._replace(height=bar.height * SPLIT_HEIGHT) if standing else bar
         for group in range(-1, sample.groups):
             rows = np.flatnonzero(sample.labels == group)
-            parts = _divide(points[rows], noise[rows], within)
+            parts = _divide(points.among(rows), within)
             labels[rows] = np.where(parts < 0, -1, parts + labels.max() + 1)
         if standing:
             labels = _without_strays(sample._replace(labels=labels), ruler)
-            labels = merged(points, noise, labels, bar._replace(height=bar.height * MERGE_HEIGHT))
+            labels = merged(points, labels, bar._replace(height=bar.height * MERGE_HEIGHT))
         return _without_strays(sample._replace(labels=labels), ruler)
 
 
-def _width(points: Array, weights: Array) -> float:
+def _width(points: Points) -> float:
     """The fleet's typical distance from its mean. A stuck stream counts as no more than a stranger."""
-    squares = np.sum((points - np.average(points, axis=0, weights=weights)) ** 2, axis=1)
+    rows, _, weights = points
+    squares = np.sum((rows - np.average(rows, axis=0, weights=weights)) ** 2, axis=1)
     return float(np.sqrt(np.average(np.minimum(squares, 1), weights=weights)))
 
 
-def _divide(points: Array, noise: Array, bar: Bar) -> Array:
+def _divide(points: Points, bar: Bar) -> Array:
     """Labels for the groups among these points."""
-    count = len(points)
+    count = len(points.rows)
     if count < 4:
         return np.full(count, 0 if count > 1 else -1)
-    main = principal(points)
+    main = principal(points.rows)
     labels = polished(main, ward_cut(main, min(MOST_PIECES, max(count // 3, min(count // 2, 4)))))
     for _ in range(2):  # merging moves the means, and with them some streams
-        labels = polished(main, merged(points, noise, renumbered(labels, least=2), bar))
+        labels = polished(main, merged(points, renumbered(labels, least=2), bar))
     return renumbered(labels, least=2)
 
 

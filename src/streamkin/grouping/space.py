@@ -1,11 +1,22 @@
 """A sample's profiles as points: gaps filled, noise trimmed off, and cut into pieces by plain geometry."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from streamkin.compiled import Array
 
 DONORS = 8  # the nearest streams that lend a stream the cells that it lacks
 DIRECTIONS = 12  # principal components kept; the rest are mostly noise, and blur the pieces
+
+
+class Points(NamedTuple):
+    rows: Array
+    noise: Array
+    weights: Array
+
+    def among(self, chosen: Array) -> "Points":
+        return Points(*(column[chosen] for column in self))
 
 
 def points_of(cells: Array, centred: bool) -> Array:
@@ -31,8 +42,7 @@ def _guesses(points: Array, known: Array, gappy: Array) -> Array:
     cosines[np.arange(len(gappy)), gappy] = -np.inf
     count = max(1, min(DONORS, len(points) // 6))
     donors = np.argpartition(cosines, -count, axis=1)[:, -count:]
-    guesses: Array = sum(points[d] for d in donors.T) / np.maximum(sum(has[d] for d in donors.T), 1)
-    return guesses
+    return np.asarray(sum(points[d] for d in donors.T) / np.maximum(sum(has[d] for d in donors.T), 1))
 
 
 def _spliced(points: Array, known: Array, guesses: Array, centred: bool) -> Array:

@@ -17,6 +17,9 @@ TAIL = 3  # probes on each side of the bulk, reaching out to the wildest value
 BULK = 0.0005  # the share of readings left to each tail
 RANK_SHARE = 0.7  # probes go this much by rank, where readings are dense, and the rest by distance
 WIDEST_GAP = 1 / 16  # of the probes, the most that an empty stretch or one repeated value may take
+OUTLINE = 9  # cells in a channel's outline
+OUTLINE_BLUR = 0.15  # its bandwidth, as a share of the probes
+OUTLINE_SHARE = 0.4  # of a distance
 BYTES_PER_CELL = 16  # two halves in float64
 
 
@@ -25,6 +28,19 @@ class Table(NamedTuple):
 
     channels: tuple[int, ...]
     stride: int
+
+
+class Views(NamedTuple):
+    """What a profile is made of: each table, and then a blurred outline of each channel.
+
+    Densities that do not overlap are all equally far apart. Their outlines still tell near from far.
+    """
+
+    tables: Array
+    """The table that each view is made from."""
+    sizes: Array
+    weights: Array
+    """Each view's share of a distance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,15 +88,25 @@ class Grid:
         return rows
 
     @cached_property
-    def weights(self) -> Array:
-        """Each table's share of a distance: the single channels count as much together as all the pairs."""
-        sizes = np.array([len(table.channels) for table in self.tables])
-        weights: Array = 1 / np.bincount(sizes)[sizes] / np.where(sizes > 2, 4, 1)
-        return weights
+    def views(self) -> Views:
+        """The single channels count as much together as all the pairs, and the triple a quarter of that."""
+        axes, channels = np.array([len(table.channels) for table in self.tables]), np.arange(len(self.probes))
+        weights = 1 / np.bincount(axes)[axes] / np.where(axes > 2, 4, 1)
+        outlines = np.full(len(channels), OUTLINE_SHARE / len(channels))
+        return Views(
+            tables=np.concatenate([np.arange(len(self.tables)), channels]),
+            sizes=np.concatenate([np.diff(self.offsets), np.full(len(channels), OUTLINE)]),
+            weights=np.concatenate([(1 - OUTLINE_SHARE) * weights / weights.sum(), outlines]),
+        )
 
     def smoothing(self, bandwidth: float) -> sparse.csr_array:
-        """Mass times this is the Gaussian kernel estimate, for a bandwidth in probes."""
-        return self._per_axis(lambda table, _: _gaussian(self.side(table), bandwidth / table.stride))
+        """Mass times this is the Gaussian kernel estimate of each view, for a bandwidth in probes."""
+        tables = self._per_axis(lambda table, _: _gaussian(self.side(table), bandwidth / table.stride))
+        channels, count = self.probes.shape
+        outline = _gaussian(count, OUTLINE_BLUR * count)[:, :: (count - 1) // (OUTLINE - 1)]
+        outlines = sparse.block_diag([outline / outline.sum(axis=1, keepdims=True)] * channels, "csr")
+        outlines.resize(self.cells, channels * OUTLINE)
+        return sparse.csr_array(sparse.hstack([tables, outlines]))
 
     def transfer_from(self, old: "Grid") -> sparse.csr_array:
         """Mass on the old probes times this is that mass on these, shared between the two nearest."""

@@ -45,9 +45,15 @@ class DensityModel:
     noisiness: float = 4.0
     """Until it is measured, about that of independent readings."""
 
-    # Two normal densities that are s deviations apart have a distance of about s / 2.
-    ruler = Ruler(centred=False, negligible=0.05, far=0.15, nearest_line=0.3, least_reach=2.5, alike=0.75)
     has_wiggles = False
+
+    @cached_property
+    def ruler(self) -> Ruler:
+        # Two normal densities that are s deviations apart have a distance of about 0.4 s.
+        ruler = Ruler(
+            centred=False, negligible=0.045, far=0.13, nearest_line=0.25, least_reach=2.5, alike=0.8
+        )
+        return ruler.over(len(self.channels))
 
     @cached_property
     def timing(self) -> Timing:
@@ -130,7 +136,9 @@ class DensityModel:
         return marginals(cells[:, 0], self.grid, FLOOR)
 
     def difference(self, mine: Array, theirs: Array, ticks: Sequence[int]) -> Difference:
-        return differing_range(mine[0], theirs[0], self.grid, self.channels, FLOOR)
+        return differing_range(
+            mine[0, : self.grid.cells], theirs[0, : self.grid.cells], self.grid, self.channels, FLOOR
+        )
 
     @cached_property
     def _smoothing(self) -> sparse.csr_array:
@@ -144,9 +152,9 @@ class DensityModel:
 
     def _roots(self, masses: Array) -> Array:
         """Unit rows, with NaN for the tables that a stream has next to no readings in."""
-        sizes = np.diff(self.grid.offsets)
-        totals = np.add.reduceat(masses, self.grid.offsets[:-1], axis=1)
-        weights = np.where(totals >= FEWEST_READINGS / 4, self.grid.weights, np.nan)
+        tables, sizes, weights = self.grid.views
+        totals = np.add.reduceat(masses, self.grid.offsets[:-1], axis=1)[:, tables]
+        weights = np.where(totals >= FEWEST_READINGS / 4, weights, np.nan)
         weights /= (1 + FLOOR) * np.maximum(np.nansum(weights, axis=1, keepdims=True), 1e-9)
         shares = (masses @ self._smoothing) * np.repeat(weights / np.maximum(totals, 1e-9), sizes, axis=1)
         shares += np.repeat(FLOOR * weights / sizes, sizes, axis=1)

@@ -49,7 +49,7 @@ class TrendModel:
             least_reach=1.3,
             alike=0.15,
             caution=self.caution,
-        )
+        ).over(len(self.channels))
 
     @property
     def columns(self) -> Mapping[str, Column]:
