@@ -1,12 +1,15 @@
 """What users get back: events, snapshots and explanations."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, Protocol
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamkin.errors import InputError
 from streamkin.readings import StreamId
 from streamkin.times import Time, spell_time
 
@@ -127,12 +130,26 @@ class Explanation:
         return self.sentence
 
 
+class Drawings(Protocol):
+    """A snapshot's pictures, in the forms that it hands out."""
+
+    def page(self, title: str) -> str: ...
+
+    def notebook(self) -> str: ...
+
+    def figure(self, stream: StreamId | None) -> dict[str, Any]: ...
+
+    def sparkline(self, stream: StreamId | None, group: int | None, width: int) -> str: ...
+
+
 class Witness(Protocol):
     """Whatever holds the streams' profiles, and so can answer questions about one."""
 
     def neighbours(self, stream: StreamId, count: int = 5) -> list[Neighbour]: ...
 
     def explain(self, stream: StreamId) -> Explanation: ...
+
+    def drawings(self, snapshot: "Snapshot") -> Drawings: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -182,6 +199,30 @@ class Snapshot:
     def explain(self, stream: StreamId) -> Explanation:
         """See `Fleet.explain`. A fleet's snapshot asks the fleet as it is now."""
         return self._witness.explain(stream)
+
+    def report(self, path: str | os.PathLike[str], *, title: str = "Streams") -> None:
+        """Write the findings and their pictures as one HTML file that needs no network.
+
+        This and the other pictures of a fleet's snapshot show the fleet as it is now.
+        """
+        page = self._witness.drawings(self).page(title)
+        try:
+            Path(path).expanduser().write_text(page, encoding="utf-8")
+        except OSError as error:
+            raise InputError(f"Cannot write the report to {path}: {error.strerror}.") from error
+
+    def plot(self, stream: StreamId | None = None) -> Any:
+        """A Plotly figure of the largest groups and the farthest outliers, or of one stream and its peers."""
+        from plotly.graph_objects import Figure
+
+        return Figure(self._witness.drawings(self).figure(stream)).update_layout(template="none")
+
+    def sparkline(self, stream: StreamId | None = None, *, group: int | None = None, width: int = 24) -> str:
+        """The curve of a stream or of a group, as in ▁▂▅▇▆▃. Empty if it has none."""
+        return self._witness.drawings(self).sparkline(stream, group, width)
+
+    def _repr_html_(self) -> str:
+        return self._witness.drawings(self).notebook()
 
     def __repr__(self) -> str:
         return f"<Snapshot: {self.summary}>"

@@ -3,6 +3,7 @@
 import sys
 from enum import StrEnum
 from importlib.metadata import version as installed_version
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,6 +13,7 @@ from streamkin.cli import formats, table
 from streamkin.cli.options import Alike, By, Reading, duration, method_option, with_bundles
 from streamkin.cli.progress import progress_bar
 from streamkin.cli.text import printable
+from streamkin.report.findings import names
 
 app = typer.Typer(
     help="Find which streams behave alike, and which one has left its peers.",
@@ -23,6 +25,21 @@ app = typer.Typer(
 Files = Annotated[
     list[str],
     typer.Argument(metavar="FILE...", help="Files or a folder of readings, or - for standard input."),
+]
+
+
+def _check_report(path: Path | None) -> Path | None:
+    """Before the work, which may be long."""
+    if path and path.suffix.lower() not in (".html", ".htm"):  # as when a data file follows a bare --report
+        raise sk.InputError(f"--report takes the name of a page to write, such as out.html, not {path}.")
+    if path and not path.expanduser().parent.is_dir():
+        raise sk.InputError(f"Cannot write the report to {path}: there is no folder {path.parent}.")
+    return path
+
+
+Report = Annotated[
+    Path | None,
+    typer.Option(help="Also write the findings with pictures.", metavar="OUT.html", callback=_check_report),
 ]
 
 
@@ -54,7 +71,7 @@ def _options(
 
 @app.command(
     epilog="Examples:\n\n"
-    "streamkin cluster prices.csv --by trend --window 256\n\n"
+    "streamkin cluster prices.csv --by trend --window 256 --report out.html\n\n"
     "streamkin cluster sensors/ --by density --values humidity --format csv"
 )
 @with_bundles
@@ -63,6 +80,7 @@ def cluster(
     alike: Alike,
     reading: Reading,
     form: Annotated[SnapshotFormat, typer.Option("--format", help="What to print.")] = SnapshotFormat.table,
+    report: Report = None,
 ) -> None:
     """Group the streams in a file, as of its last reading."""
     with progress_bar("Grouping") as progress:
@@ -74,6 +92,7 @@ def cluster(
             progress=progress,
             **reading.given(),
         )
+    _write_report(snapshot, report, files)  # first, since a closed pipe ends the printing
     if form is SnapshotFormat.table:
         table.show(snapshot)
     else:
@@ -101,6 +120,7 @@ def watch(
     form: Annotated[
         EventFormat, typer.Option("--format", help="JSON Lines, or sentences.")
     ] = EventFormat.json,
+    report: Report = None,
 ) -> None:
     """Go through a file as if it were live, and print each change."""
     if alike.by is By.density and alike.half_life is None:
@@ -118,4 +138,13 @@ def watch(
         for events in filter(None, fleet.play(files, progress=progress, **reading.given())):
             lines = (formats.event_json(e) if form is EventFormat.json else printable(str(e)) for e in events)
             print(*lines, sep="\n", flush=True)
-    table.show_notes(fleet.snapshot())
+    snapshot = fleet.snapshot()
+    table.show_notes(snapshot)
+    _write_report(snapshot, report, files)
+
+
+def _write_report(snapshot: sk.Snapshot, path: Path | None, files: list[str]) -> None:
+    if path:
+        sources = ["Standard input" if file == "-" else Path(file).resolve().name for file in files[:3]]
+        snapshot.report(path, title=names(sources, len(files)))
+        print(f"Wrote the report to {printable(path)}", file=sys.stderr)

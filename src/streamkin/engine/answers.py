@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,18 +10,18 @@ import pyarrow.compute as pc
 
 from streamkin.compiled import Array
 from streamkin.engine import wording
+from streamkin.engine.chronicle import Chronicle
 from streamkin.engine.coordinator import FEWEST_STREAMS, Coordinator
+from streamkin.engine.peers import Memo, Peers, groups_of
 from streamkin.engine.settings import Form
 from streamkin.errors import InputError
 from streamkin.grouping.clarity import structure_of
 from streamkin.keys import keys_of
 from streamkin.profiles import Profiles
 from streamkin.readings import StreamId
-from streamkin.results import MEMBER, OUTLIER, STATES, Explanation, Group, Neighbour, Snapshot, Structure
+from streamkin.results import MEMBER, OUTLIER, STATES, Drawings, Explanation, Neighbour, Snapshot, Structure
 from streamkin.shards import Shards, joined_rows
 from streamkin.times import Time, public_time, public_times
-
-TYPICAL = 5  # members shown for a group
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class Answers:
     shards: Shards
     coordinator: Coordinator | None
     form: Form | None
+    chronicle: Chronicle = field(default_factory=Chronicle)
+    memo: Memo = field(default_factory=Memo)
 
     def history(self) -> pa.Table:
         """The latest regroup's rows under its time, without the streams that had not reported by then."""
@@ -40,9 +42,10 @@ class Answers:
 
     def snapshot(self, notes: tuple[str, ...] = ()) -> Snapshot:
         coordinator, rows = self.coordinator, self._rows()
-        groups, (structure, clarity) = self._groups(rows), self._structure()
+        groups = groups_of(rows, coordinator.identity.left if coordinator else {})
+        structure, clarity = self._structure()
         states = np.bincount(rows["state"], minlength=len(STATES))
-        return Snapshot(
+        snapshot = Snapshot(
             time=self._time(coordinator.time) if coordinator else None,
             groups=groups,
             structure=structure,
@@ -55,6 +58,9 @@ class Answers:
             _table=self._table(rows),
             _witness=self,
         )
+        if peers := self._peers():
+            peers.snapshots.add(snapshot)
+        return snapshot
 
     def neighbours(self, stream: StreamId, count: int = 5) -> list[Neighbour]:
         _, profile = self._look_up(stream)
@@ -76,31 +82,46 @@ class Answers:
         facts = Explanation(
             stream, STATES[state], home if state == MEMBER else None, self._time(row["since"][0]), ""
         )
-        coordinator = self.coordinator
-        if coordinator is None or profile is None or state not in (MEMBER, OUTLIER):
-            return wording.explained(facts, needs=self.shards.model.needs if coordinator else None)
-        ids, sample = coordinator.standing()
-        if not sample.groups:
+        peers = self._peers()
+        if peers is None or profile is None or state not in (MEMBER, OUTLIER):
+            return wording.explained(facts, needs=self.shards.model.needs if peers else None)
+        if (match := peers.match(profile, home, member=state == MEMBER)) is None:
             return wording.explained(facts)
-        centres, model = coordinator.centres(sample, len(ids)), self.shards.model
-        distances = centres.to_all(profile.cells)[0]
-        own = np.flatnonzero(ids == home) if home in ids else distances.argmin(keepdims=True)
-        distance = centres.to_own(profile.cells, own)[0] if state == MEMBER else distances[own[0]]
-        group = next(group for group in self._groups(self._rows()) if group.id == ids[own[0]])
-        ticks = [*coordinator.clock.recent, *coordinator.clock.previewed]
+        group, distance, line = match
         facts = replace(
             facts,
             compared_with=group.id,
             peers=tuple(peer for peer in group.typical if peer != stream),
-            distance=float(distance),
-            line=float(centres.lines(own, profile.noise)[0]),
+            distance=distance,
+            line=line,
             score=float(row["score"][0]),
-            difference=model.difference(profile.cells[0], centres.cells[own[0]], ticks),
+            difference=self.shards.model.difference(
+                self._portrait(stream), peers.typical[group.id], peers.ticks
+            ),
         )
-        lonely = state == OUTLIER and row["lonely"][0] * centres.sensitivity >= row["score"][0] * 0.999
-        return wording.explained(
-            facts, left=group.left if state == MEMBER else home if home in ids else None, lonely=lonely
+        lonely = (
+            state == OUTLIER and row["lonely"][0] * peers.coordinator.sensitivity >= row["score"][0] * 0.999
         )
+        left = group.left if state == MEMBER else home if home == group.id else None
+        return wording.explained(facts, left=left, lonely=lonely)
+
+    def drawings(self, snapshot: Snapshot) -> Drawings:
+        from streamkin.engine.gallery import Gallery  # most runs draw nothing
+
+        peers, form = self._peers(), self.form
+        if peers is None or form is None:
+            return Gallery(self.snapshot(snapshot.notes), (), None, None, self._portrait)
+        if snapshot not in peers.snapshots:  # the fleet has moved on, and the words must match the curves
+            snapshot = replace(self.snapshot(), notes=snapshot.notes)
+        timeline = self.chronicle.timeline(peers.coordinator.time, form.dated)
+        return Gallery(snapshot, form.channels, peers, timeline, self._portrait)
+
+    def _peers(self) -> Peers | None:
+        return self.memo.peers(self.coordinator, self.chronicle.regroups) if self.coordinator else None
+
+    def _portrait(self, stream: StreamId) -> Array:
+        key = self._key(stream)
+        return self.shards.owner(key).portrait(key)
 
     def _rows(self) -> dict[str, Array]:
         return joined_rows([shard.rows() for shard in self.shards])
@@ -118,34 +139,30 @@ class Answers:
         )
         return table.take(pc.sort_indices(table["stream"]))
 
-    def _groups(self, rows: dict[str, Array]) -> tuple[Group, ...]:
-        members = np.flatnonzero(rows["state"] == MEMBER)
-        members = members[
-            np.lexsort((rows["key"][members], rows["score"][members].round(4), rows["group"][members]))
-        ]
-        ids, starts, sizes = np.unique(rows["group"][members], return_index=True, return_counts=True)
-        left = self.coordinator.identity.left if self.coordinator else {}
-        return tuple(
-            Group(id_, size, tuple(rows["id"][members[start : start + min(size, TYPICAL)]]), left.get(id_))
-            for id_, start, size in zip(ids.tolist(), starts.tolist(), sizes.tolist(), strict=True)
-        )
-
     def _structure(self) -> tuple[Structure, float | None]:
-        if self.coordinator is None or self.coordinator.ready < FEWEST_STREAMS:
+        peers = self._peers()
+        if peers is None or peers.coordinator.ready < FEWEST_STREAMS:
             return "too few", None
-        return structure_of(self.coordinator.standing()[1], self.shards.model.ruler)
+        return structure_of(peers.sample, self.shards.model.ruler)
 
     def _look_up(self, stream: StreamId) -> tuple[dict[str, Array], Profiles | None]:
-        numbered = bool(self.form and self.form.numbered)
+        numbered = self._numbered
         if isinstance(stream, numbers.Integral if numbered else str) and (
             not numbered or abs(int(stream)) < 2**63
         ):
-            key = keys_of(pa.array([stream], pa.int64() if numbered else pa.string()))
+            key = self._key(stream)
             if found := self.shards.owner(key).look_up(key):
                 return found
         raise InputError(
             f"There is no stream {stream!r}. The ids here are {'integers' if numbered else 'text'}."
         )
+
+    def _key(self, stream: StreamId) -> Array:
+        return keys_of(pa.array([stream], pa.int64() if self._numbered else pa.string()))
+
+    @property
+    def _numbered(self) -> bool:
+        return bool(self.form and self.form.numbered)
 
     def _time(self, time: float) -> Time | None:
         return public_time(float(time), self.form.dated) if self.form and math.isfinite(time) else None

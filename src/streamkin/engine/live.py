@@ -9,7 +9,9 @@ from streamkin.clock import Clock
 from streamkin.compiled import Array
 from streamkin.engine.answers import Answers
 from streamkin.engine.calibration import first_stretch
+from streamkin.engine.chronicle import Chronicle
 from streamkin.engine.coordinator import Coordinator
+from streamkin.engine.peers import Memo
 from streamkin.engine.settings import Form, Settings
 from streamkin.keys import keys_of
 from streamkin.methods import Model, Moment
@@ -33,10 +35,11 @@ class Live:
         self.due, self.overdue = -math.inf, math.inf
         self.needed = 1
         """Nothing can happen until so many more readings have times from `due` on."""
+        self._chronicle, self._memo = Chronicle(), Memo()
 
     @property
     def answers(self) -> Answers:
-        return Answers(self.shards, self.coordinator, self.form)
+        return Answers(self.shards, self.coordinator, self.form, self._chronicle, self._memo)
 
     @property
     def taken(self) -> int:
@@ -88,7 +91,7 @@ class Live:
         else:
             self._absorb(edges, Moment(clock.now.tick, time))
         clock.previewed = ticks
-        return events + self.coordinator.regroup(time, scheduled=False)
+        return events + self._regroup(self.coordinator, time, scheduled=False)
 
     def finish(self) -> Iterator[list[Event]]:
         """No more readings will come: end the open ticks."""
@@ -149,12 +152,17 @@ class Live:
         clock = coordinator.clock
         while True:
             if (time := clock.next_regroup()) is not None:
-                yield coordinator.regroup(time, scheduled=True)
+                yield self._regroup(coordinator, time, scheduled=True)
             elif ticks := clock.over():
                 clock.take(ticks)
                 self._absorb(clock.edges(ticks), clock.now)
             else:
                 return
+
+    def _regroup(self, coordinator: Coordinator, time: float, *, scheduled: bool) -> list[Event]:
+        events = coordinator.regroup(time, scheduled=scheduled)
+        self._chronicle.note(events, coordinator)
+        return events
 
     def _absorb(self, edges: Array, then: Moment) -> None:
         for shard in self.shards:

@@ -1,5 +1,6 @@
 """The sentences of summaries and explanations."""
 
+import math
 from dataclasses import replace
 
 from streamkin.compiled import Array
@@ -46,22 +47,31 @@ def _sentence(facts: Explanation, left: int | None, lonely: bool, needs: str | N
     if facts.difference is None:
         wanted = f": it takes at least 3 streams, each with {needs}" if needs else ""
         return f"{stream} cannot be compared at present{wanted}."
-    group = f"group {facts.compared_with} ({', '.join(map(str, facts.peers[:3]))})"
-    where = f"{facts.distance:.2f} from the centre, and the line is at {facts.line:.2f}"
+    peers = f" ({', '.join(map(str, facts.peers[:3]))})" if facts.peers else ""
+    group = f"group {facts.compared_with}{peers}"
     if facts.state == "member":
         origin = "" if left is None else f", which left group {left},"
-        return f"{stream} has been in {group}{origin} since {since}. It lies {where}."
+        return f"{stream} has been in {group}{origin} since {since}. {_distance(facts)}"
     standing = (
         f"left {group} at {since}"
         if left is not None
         else f"fits no group as of {since}; the nearest is {group}"
     )
-    why = (
-        "It used to move in step with some other streams, and now does with none"
-        if lonely
-        else f"It lies {where}"
-    )
-    return f"{stream} {standing}. {why}: {facts.difference.how}."
+    why = "It used to move in step with some streams, and now does with none." if lonely else _distance(facts)
+    how = facts.difference.how
+    return f"{stream} {standing}. {how[0].upper()}{how[1:]}. {why}"
+
+
+def _distance(facts: Explanation) -> str:
+    distance, line = facts.distance or 0.0, facts.line or 0.0
+    if not math.isfinite(distance):
+        return "Their readings do not overlap enough to measure how far apart they are."
+    lies = f"It lies {distance:.2f} from the centre"
+    if facts.state == "member" and distance > line:
+        return f"{lies}, past the line at {line:.2f}, and will leave if that lasts."
+    if facts.state == "outlier" and distance <= line:
+        return f"{lies}, inside the line at {line:.2f}, but must stay well inside it to be a member."
+    return f"{lies}, and the line is at {line:.2f}."
 
 
 def _are(count: int, noun: str) -> str:

@@ -110,6 +110,9 @@ class Model(Protocol):
 
     def regridded_since(self, old: Self) -> bool: ...
 
+    def portraits(self, state: Store, slots: Array, now: Moment) -> Array:
+        """The cells of profiles, for people: with nothing held back that would make them untrue."""
+
     def curves(self, cells: Array, ticks: Sequence[int]) -> Curves: ...
 
     def difference(self, mine: Array, theirs: Array, ticks: Sequence[int]) -> Difference:

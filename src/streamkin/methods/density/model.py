@@ -132,6 +132,9 @@ class DensityModel:
     def regridded_since(self, old: Self) -> bool:
         return not np.array_equal(self.grid.probes, old.grid.probes)
 
+    def portraits(self, state: Store, slots: Array, now: Moment) -> Array:
+        return self.profiles(state, slots, now).cells
+
     def curves(self, cells: Array, ticks: Sequence[int]) -> Curves:
         return marginals(cells[:, 0], self.grid, FLOOR)
 

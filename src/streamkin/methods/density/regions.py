@@ -9,8 +9,10 @@ from streamkin.compiled import Array
 from streamkin.methods import Curves
 from streamkin.methods.density.grid import TAIL, Grid
 from streamkin.results import Difference
+from streamkin.values import spell_range, spell_value
 
 PAIR_MARGIN = 4  # a pair of channels takes the blame only if it differs this much more than either alone
+BLUR = 0.02  # of the axis, in drawing: whole-number readings would make a comb of the curve
 
 
 class Region(NamedTuple):
@@ -25,9 +27,9 @@ class Region(NamedTuple):
 
 
 def marginals(profiles: Array, grid: Grid, floor: float) -> Curves:
-    """Each channel's density at the probes, in shares of the readings per unit of value."""
+    """Each channel's share of the readings at each probe."""
     cells = profiles[:, : grid.probes.size].reshape(len(profiles), *grid.probes.shape) ** 2
-    return Curves(grid.probes, _shares(cells, floor) / np.gradient(grid.probes, axis=1), over_time=False)
+    return Curves(grid.probes, _shares(cells, floor) @ _blur(cells.shape[-1]), over_time=False)
 
 
 def densest_regions(
@@ -69,22 +71,12 @@ def differing_range(
     low, high = np.interp(places, np.arange(len(a)), grid.probes[channel])
     where = f"from {spell_range(low, high)}"
     if last >= len(a) - TAIL - 1 and first > TAIL:  # the tails' probes lie far beyond any reading
-        where = f"above {_spell(low, np.ptp(grid.probes[channel, TAIL:-TAIL]) / 4)}"
+        where = f"above {spell_value(low, np.ptp(grid.probes[channel, TAIL:-TAIL]) / 4)}"
     elif first <= TAIL and last < len(a) - TAIL - 1:
-        where = f"below {_spell(high, np.ptp(grid.probes[channel, TAIL:-TAIL]) / 4)}"
+        where = f"below {spell_value(high, np.ptp(grid.probes[channel, TAIL:-TAIL]) / 4)}"
     shares = a[first : last + 1].sum(), b[first : last + 1].sum()
     how = f"{shares[0]:.0%} of its {name} lie {where}, against {shares[1]:.0%} of its peers'"
     return Difference(channels[channel], float(low), float(high), how)
-
-
-def spell_range(low: float, high: float) -> str:
-    return f"{_spell(low, high - low)} to {_spell(high, high - low)}"
-
-
-def _spell(value: float, width: float) -> str:
-    """To two digits of the width, so that values near 8e9 that differ by 1 are told apart."""
-    digits = 1 - int(np.floor(np.log10(width)))
-    return f"{round(value, digits) + 0.0:,.{max(digits, 0)}f}"
 
 
 def _hellinger(one: Array, other: Array) -> float:
@@ -97,6 +89,11 @@ def _shares(cells: Array, floor: float) -> Array:
     """Squared cells as shares of the readings, without the floor."""
     totals = np.maximum(cells.sum(axis=-1, keepdims=True), 1e-30)
     return np.asarray(np.maximum(cells / totals * (1 + floor) - floor / cells.shape[-1], 0))
+
+
+def _blur(count: int) -> Array:
+    weights = np.exp(-(((np.arange(count)[:, None] - np.arange(count)) / (BLUR * count)) ** 2) / 2)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 def _richest_run(contrast: Array, excess: Array) -> tuple[int, int]:

@@ -12,7 +12,7 @@ from streamkin.methods import Curves, Moment, Timing
 from streamkin.methods.trend import window as windows
 from streamkin.methods.trend.scale import Scale, choose_scale, kinship
 from streamkin.methods.trend.shapes import shapes
-from streamkin.methods.trend.stretch import differing_stretch, paths
+from streamkin.methods.trend.stretch import differing_stretch, paths, unclipped
 from streamkin.profiles import Profiles, Ruler
 from streamkin.readings import Batch
 from streamkin.results import Difference
@@ -116,6 +116,10 @@ class TrendModel:
 
     def regridded_since(self, old: Self) -> bool:
         return False
+
+    def portraits(self, state: Store, slots: Array, now: Moment) -> Array:
+        cells = self.profiles(state, slots, now).cells
+        return cells if self.scale.summed else unclipped(cells, np.roll(state["slopes"][slots], -now.tick, 2))
 
     def curves(self, cells: Array, ticks: Sequence[int]) -> Curves:
         return paths(cells, self.scale.summed, self.step, ticks)

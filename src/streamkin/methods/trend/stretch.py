@@ -12,6 +12,15 @@ from streamkin.times import Step, public_time, spell_time
 CLEAR_MOVE = 0.25  # a net move of this share of the peers' or its own range is a rise or a fall
 
 
+def unclipped(cells: Array, slopes: Array) -> Array:
+    """Profiles of slopes, with their wild cells back at full size. Without its jumps, a path is another."""
+    ratios = np.divide(cells[:, :, :-1], slopes, out=np.zeros_like(slopes), where=np.abs(slopes) > 1e-30)
+    scales = np.nan_to_num(ratios).max(axis=2, keepdims=True)  # clipping only ever lowers a ratio
+    return np.concatenate(
+        [np.where(np.isnan(cells[:, :, :-1]), np.nan, slopes * scales), cells[:, :, -1:]], 2
+    )
+
+
 def paths(cells: Array, summed: bool, step: Step, ticks: Sequence[int]) -> Curves:
     """The path that each profile traces, about its own mean."""
     count = min(len(ticks), cells.shape[2] - 1)

@@ -1,0 +1,108 @@
+"""The groups as a stream is compared with them, worked out once for any number of questions."""
+
+from collections.abc import Hashable
+from functools import cached_property
+from weakref import WeakSet
+
+import numpy as np
+
+from streamkin.compiled import Array
+from streamkin.engine.coordinator import Coordinator
+from streamkin.grouping.centres import Centres
+from streamkin.profiles import Profiles, mean_profiles
+from streamkin.results import MEMBER, Group, Snapshot
+from streamkin.shards import joined_rows
+
+TYPICAL = 5  # members shown for a group
+PORTRAITS = 4096  # in all; enough for steady bands, and for a map that shows the groups' shapes
+LEAST_PORTRAITS = 24  # of each group, however many there are
+MOST_PORTRAITS = 1024  # more change no band
+
+
+class Peers:
+    def __init__(self, coordinator: Coordinator) -> None:
+        self.coordinator = coordinator
+        self.ids, self.sample = coordinator.standing()
+        self.ticks = [*coordinator.clock.recent, *coordinator.clock.previewed]
+        self.quota = int(np.clip(PORTRAITS // (len(self.ids) + 1), LEAST_PORTRAITS, MOST_PORTRAITS))
+        self.snapshots: WeakSet[Snapshot] = WeakSet()
+        """Those that were taken at this same moment."""
+
+    def match(self, profile: Profiles, home: int, *, member: bool) -> tuple[Group, float, float] | None:
+        """The group to compare a stream with, its distance from that centre, and the line around it."""
+        places = np.flatnonzero(np.isin(self.ids, list(self.portraits)))
+        if len(places) == 0:
+            return None
+        distances = self.centres.to_all(profile.cells)[0]
+        at_home = places[self.ids[places] == home]
+        own = at_home if len(at_home) else places[distances[places].argmin(keepdims=True)]
+        distance = self.centres.to_own(profile.cells, own) if member and len(at_home) else distances[own]
+        line = self.centres.lines(own, profile.noise)
+        return self.groups[int(self.ids[own[0]])], float(distance[0]), float(line[0])
+
+    @cached_property
+    def centres(self) -> Centres:
+        return self.coordinator.centres(self.sample, len(self.ids))
+
+    @cached_property
+    def rows(self) -> dict[str, Array]:
+        return joined_rows([shard.rows() for shard in self.coordinator.shards])
+
+    @cached_property
+    def groups(self) -> dict[int, Group]:
+        return {group.id: group for group in groups_of(self.rows, self.coordinator.identity.left)}
+
+    @cached_property
+    def portraits(self) -> dict[int, Array]:
+        """Of a sample of each group's members. A group whose members have all just lapsed has none."""
+        _, labels, cells = self.coordinator.shards.sample(self.ids, self.quota, "portraits")
+        return {id_: cells[labels == at] for at, id_ in enumerate(self.ids.tolist()) if at in labels}
+
+    @cached_property
+    def typical(self) -> dict[int, Array]:
+        """Each group's mean portrait."""
+        return {id_: _tempered_mean(cells) for id_, cells in self.portraits.items()}
+
+    @cached_property
+    def telling(self) -> int:
+        """The channel in which the groups' curves differ most."""
+        heights = self.coordinator.shards.model.curves(np.array([*self.typical.values()]), self.ticks).heights
+        return int(np.nan_to_num(heights).std(axis=0).sum(axis=1).argmax())
+
+
+class Memo:
+    """Keeps a fleet's `Peers` until it takes in more readings or regroups."""
+
+    def __init__(self) -> None:
+        self._kept: tuple[Hashable, Peers] | None = None
+
+    def peers(self, coordinator: Coordinator, regroups: int) -> Peers:
+        stamp = regroups, coordinator.clock.now, sum(shard.intake.absorbed for shard in coordinator.shards)
+        if self._kept is None or self._kept[0] != stamp:
+            self._kept = stamp, Peers(coordinator)
+        return self._kept[1]
+
+
+def groups_of(rows: dict[str, Array], left: dict[int, int]) -> tuple[Group, ...]:
+    members = np.flatnonzero(rows["state"] == MEMBER)
+    members = members[
+        np.lexsort((rows["key"][members], rows["score"][members].round(4), rows["group"][members]))
+    ]
+    ids, starts, sizes = np.unique(rows["group"][members], return_index=True, return_counts=True)
+    return tuple(
+        Group(id_, size, tuple(rows["id"][members[start : start + min(size, TYPICAL)]]), left.get(id_))
+        for id_, start, size in zip(ids.tolist(), starts.tolist(), sizes.tolist(), strict=True)
+    )
+
+
+def quantiles(rows: Array, *shares: float) -> Array:
+    """Down the first axis, leaving out NaN. NumPy's nanquantile loops in Python, and warns of empty cells."""
+    ordered, last = np.sort(rows, axis=0), np.maximum(np.sum(~np.isnan(rows), axis=0) - 1, 0)
+    return np.take_along_axis(ordered, np.rint(np.multiply.outer(shares, last)).astype(np.int64), axis=0)
+
+
+def _tempered_mean(cells: Array) -> Array:
+    """Each cell is first held within the range of most members', so that one wild member bends nothing."""
+    held = np.clip(cells, *quantiles(cells, 0.1, 0.9))
+    mean: Array = mean_profiles(held, np.zeros(len(cells), np.int64), 1)[0]
+    return mean
