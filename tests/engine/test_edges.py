@@ -78,7 +78,7 @@ def test_more_groups_than_streams_are_refused(world):
 
 
 def test_settings_that_would_not_fit_in_memory_are_refused():
-    count = 2_000_000
+    count = 300_000
     data = {"stream": np.arange(count), "time": np.zeros(count), "value": np.ones(count)}
     with pytest.raises(sk.InputError, match="GB"):
         sk.cluster(data | {f"c{n}": data["value"] for n in range(7)}, sk.Trend(window=100_000))

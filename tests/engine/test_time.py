@@ -293,8 +293,9 @@ def test_the_last_streams_keep_the_clock_going(world, survivors):
 def test_density_takes_a_history_that_comes_stream_by_stream():
     streams, fleet = BELLS.fleet(200), sk.Fleet(BELLS.method())
     for name, values in streams.items():
-        fleet.update(table({name: values}))
-    fleet.regroup()
+        fleet.update(table({name: values[:160]}))
+    fleet.update(between(table(streams), 160, 200))  # the later kinds' groups must outlast the debounce
+    assert fleet.snapshot().counts.dropped == {}
     assert partition(fleet.snapshot()) == kinds(streams)
 
 
