@@ -117,7 +117,7 @@ class Explanation:
     since: Time | None
     sentence: str
     compared_with: int | None = None
-    """Its own group, or the one that it left, or else the nearest."""
+    """Its own group, or the one that it left, or else the one most like it."""
     peers: tuple[StreamId, ...] = ()
     """Typical members of that group."""
     distance: float | None = None

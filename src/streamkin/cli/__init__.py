@@ -1,5 +1,6 @@
 """The `streamkin` command: arguments become objects, and results become text."""
 
+import io
 import os
 import sys
 
@@ -9,6 +10,8 @@ from streamkin.errors import InputError
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # an id may hold letters that the output's encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except InputError as error:

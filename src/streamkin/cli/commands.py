@@ -24,7 +24,7 @@ app = typer.Typer(
 
 Files = Annotated[
     list[str],
-    typer.Argument(metavar="FILE...", help="Files or a folder of readings, or - for standard input."),
+    typer.Argument(metavar="FILE", help="Files or a folder of readings, or - for standard input."),
 ]
 
 

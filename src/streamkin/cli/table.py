@@ -48,7 +48,9 @@ def _groups(snapshot: Snapshot, spark: int) -> Table:
         rest = snapshot.members(group.id) if group.size <= WHOLE_GROUP else []
         shown = list(dict.fromkeys([*group.typical, *rest]))
         shape = snapshot.sparkline(group=group.id, width=spark) if spark else ""
-        table.add_row(_text(group.id, "cyan"), f"{group.size:,}", shape, _text(names(shown, group.size)))
+        table.add_row(
+            _text(group.id, "cyan"), f"{group.size:,}", _text(shape), _text(names(shown, group.size))
+        )
     table.caption = _more(len(snapshot.groups) - MOST_GROUPS)
     return table
 
@@ -68,7 +70,7 @@ def _outliers(snapshot: Snapshot, spark: int) -> Table:
             table.add_row(
                 _text(stream, "red"),
                 f"{why.score:.2f}",
-                snapshot.sparkline(stream, width=spark) if spark else "",
+                _text(snapshot.sparkline(stream, width=spark) if spark else ""),
                 _text(why.compared_with, "cyan"),
                 _text(why.difference.how),
             )

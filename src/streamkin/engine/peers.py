@@ -17,6 +17,7 @@ TYPICAL = 5  # members shown for a group
 PORTRAITS = 4096  # in all; enough for steady bands, and for a map that shows the groups' shapes
 LEAST_PORTRAITS = 24  # of each group, however many there are
 MOST_PORTRAITS = 1024  # more change no band
+FOLLOWS = 0.5  # of its misfit with the nearest group: with less than this, a stream follows another
 
 
 class Peers:
@@ -35,10 +36,21 @@ class Peers:
             return None
         distances = self.centres.to_all(profile.cells)[0]
         at_home = places[self.ids[places] == home]
-        own = at_home if len(at_home) else places[distances[places].argmin(keepdims=True)]
+        own = at_home if len(at_home) else places[[self._likest(profile, places, distances[places])]]
         distance = self.centres.to_own(profile.cells, own) if member and len(at_home) else distances[own]
         line = self.centres.lines(own, profile.noise)
         return self.groups[int(self.ids[own[0]])], float(distance[0]), float(line[0])
+
+    def _likest(self, profile: Profiles, places: Array, distances: Array) -> int:
+        """The nearest of these groups, unless it follows another much better for half of the window.
+
+        A fault can take a trend nearer to strangers than to the group that it followed until then.
+        """
+        nearest = int(distances.argmin())
+        if not self.coordinator.shards.model.timing.by_tick:
+            return nearest
+        misfits = _least_misfit_by_halves(profile.cells[0], self.centres.cells[places])
+        return int(misfits.argmin()) if misfits.min() < FOLLOWS * misfits[nearest] else nearest
 
     @cached_property
     def centres(self) -> Centres:
@@ -99,6 +111,17 @@ def quantiles(rows: Array, *shares: float) -> Array:
     """Down the first axis, leaving out NaN. NumPy's nanquantile loops in Python, and warns of empty cells."""
     ordered, last = np.sort(rows, axis=0), np.maximum(np.sum(~np.isnan(rows), axis=0) - 1, 0)
     return np.take_along_axis(ordered, np.rint(np.multiply.outer(shares, last)).astype(np.int64), axis=0)
+
+
+def _least_misfit_by_halves(cells: Array, centres: Array) -> Array:
+    """One less the correlation with each centre, over the early, middle or late half: whichever fits best."""
+    length, misfits = cells.shape[1] // 2, []
+    for start in (0, length // 2, length):
+        rows = np.nan_to_num(np.concatenate([cells[None], centres])[:, :, start : start + length])
+        rows = (rows - rows.mean(axis=2, keepdims=True)).reshape(len(rows), -1)
+        rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-6)
+        misfits.append(1 - rows[1:] @ rows[0])
+    return np.asarray(np.min(misfits, axis=0))
 
 
 def _tempered_mean(cells: Array) -> Array:

@@ -55,7 +55,7 @@ def _sentence(facts: Explanation, left: int | None, lonely: bool, needs: str | N
     standing = (
         f"left {group} at {since}"
         if left is not None
-        else f"fits no group as of {since}; the nearest is {group}"
+        else f"fits no group as of {since}; it is most like {group}"
     )
     why = "It used to move in step with some streams, and now does with none." if lonely else _distance(facts)
     how = facts.difference.how

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from streamkin.report.picture import Picture, Timeline
 from streamkin.report.shapes import described
-from streamkin.results import Group, Snapshot
+from streamkin.results import Snapshot
 
 MOST_NAMES = 8  # of streams that could not be placed
 MOST_TOLD = 3  # outliers, or groups, that get a sentence of their own
@@ -17,20 +17,16 @@ TOLD_KINDS = {
     "outlier": "new outlier",
     "recovered": "return",
     "drifted": "drift",
-    "stale": "silence",
 }
 
 
 def findings(picture: Picture) -> list[str]:
     """What to know after the summary, most pressing first."""
-    snapshot = picture.snapshot
-    splinters = [group for group in snapshot.groups if group.left is not None][-MOST_TOLD:]
     return [
         *_outliers(picture),
-        *(f"Group {g.id} ({_members(g)}) broke away from group {g.left}." for g in splinters),
         *_groups(picture),
         *(_history(picture.timeline) if picture.timeline else ()),
-        *(f"{line}." for line in unplaced(snapshot)),
+        *(f"{line}." for line in unplaced(picture.snapshot)),
     ]
 
 
@@ -70,14 +66,20 @@ def _outliers(picture: Picture) -> Iterator[str]:
     for contrast in picture.outliers[:MOST_TOLD]:
         why = contrast.explanation
         if why.difference:
-            yield f"{why.stream} stands apart from group {why.compared_with}: {why.difference.how}."
+            name = why.stream if isinstance(why.stream, str) else f"Stream {why.stream}"
+            yield f"{name} stands apart: {why.difference.how}."
     if picture.bands and not picture.snapshot.outliers:
         yield "No stream stands apart from its peers."
 
 
 def _groups(picture: Picture) -> Iterator[str]:
-    for band in picture.bands[:MOST_TOLD] if picture.snapshot.structure != "unrelated" else ():
-        yield f"Group {band.group.id} ({_members(band.group)}): {described(band)}."
+    """The latest to have broken away, and then the largest."""
+    splinters = sorted((b for b in picture.bands if b.group.left is not None), key=lambda b: -b.group.id)
+    told = {band.group.id: band for band in (*splinters[: MOST_TOLD - 1], *picture.bands)}
+    for band in list(told.values())[:MOST_TOLD] if picture.snapshot.structure != "unrelated" else ():
+        group = band.group
+        origin = "" if group.left is None else f" broke away from group {group.left}"
+        yield f"Group {group.id} ({names(group.typical[:MOST_TOLD], group.size)}){origin}: {described(band)}."
     if picture.snapshot.structure == "weak":
         yield "A stream near the border between two groups could belong to either."
 
@@ -88,7 +90,3 @@ def _history(timeline: Timeline) -> Iterator[str]:
     ]
     if told:
         yield f"Along the way: {', '.join(told)}."
-
-
-def _members(group: Group) -> str:
-    return names(group.typical[:MOST_TOLD], group.size)

@@ -13,6 +13,7 @@ from streamkin.results import NO_GROUP, Event
 from streamkin.times import engine_time
 
 MOST_LABELS = 30  # groups numbered on the map
+FLAG_ROOM = (0.03, 0.06)  # of its width and height that a number takes
 MOST_NAMED = 6  # outliers named on it; more would cover each other
 MOST_LAYERS = 40  # groups with a layer of their own on the timeline
 THINNEST = 0.05  # of its height or width: a layer that is smaller has no room for a label
@@ -33,7 +34,7 @@ def map_figure(fleet: FleetMap) -> Figure:
     hidden = {"visible": False}
     figure = style.figure([Panel([*traces, _dots(fleet, NO_GROUP, cross)], hidden, hidden)], height=400)
     largest = ids[np.argsort(-sizes, kind="stable")[:MOST_LABELS]].tolist()
-    figure["layout"]["annotations"] = [_flag(fleet, id_) for id_ in largest if len(ids) > 1]
+    figure["layout"]["annotations"] = _flags(fleet, largest) if len(ids) > 1 else []
     return figure
 
 
@@ -76,8 +77,18 @@ def _named(fleet: FleetMap, rows: Array) -> Json:
     return {"mode": "markers+text", "text": text, "textposition": "bottom center", "cliponaxis": False}
 
 
-def _flag(fleet: FleetMap, group: int) -> Json:
-    x, y = np.median(fleet.places[fleet.groups == group], axis=0).tolist()
+def _flags(fleet: FleetMap, groups: list[int]) -> list[Json]:
+    """The groups' numbers, but for those that an earlier one would cover."""
+    room = np.ptp(fleet.places, axis=0) * FLAG_ROOM
+    middles: dict[int, Array] = {}
+    for group in groups:
+        middle = np.median(fleet.places[fleet.groups == group], axis=0)
+        if all((np.abs(middle - other) > room).any() for other in middles.values()):
+            middles[group] = middle
+    return [_flag(group, *middle.tolist()) for group, middle in middles.items()]
+
+
+def _flag(group: int, x: float, y: float) -> Json:
     box = {"bgcolor": "rgba(255,255,255,0.9)", "bordercolor": colour(group), "borderpad": 2}
     stalk = {"ax": 0, "ay": -24, "arrowwidth": 1, "arrowhead": 0, "arrowcolor": colour(group)}
     return {"x": x, "y": y, "text": f"<b>{group}</b>", "font": {"color": INK}} | box | stalk

@@ -20,6 +20,8 @@ from streamkin.report.style import ALARM, PALETTE, Json, colour
 from streamkin.results import STATES, Snapshot
 from streamkin.times import public_time, spell_time
 
+MOST_NAMES = 4  # of members under a figure, which mostly fit on one line
+
 
 def render(picture: Picture, title: str) -> str:
     content = json.dumps(_content(picture, title), separators=(",", ":"), allow_nan=False)
@@ -74,7 +76,7 @@ def _group(band: Band) -> Json:
         "detail": counted(group.size, "stream"),
         "colour": colour(group.id),
         "caption": f"{capitalised(described(band))}.{origin}",
-        "footnote": names(group.typical, group.size),
+        "footnote": names(group.typical[:MOST_NAMES], group.size),
         "figure": curves.group_figure(band),
         "group": group.id,
     }
@@ -82,13 +84,13 @@ def _group(band: Band) -> Json:
 
 def _outlier(contrast: Contrast) -> Json:
     why = contrast.explanation
-    peers = names(why.peers[:3], contrast.peers.group.size)
+    peers = names(why.peers[: MOST_NAMES - 1], contrast.peers.group.size)
     return {
         "name": str(why.stream),
         "detail": f"score {why.score:.2f}",
         "colour": ALARM,
         "caption": f"{capitalised(why.difference.how)}." if why.difference else "",
-        "footnote": f"Peers: group {why.compared_with} ({peers})",
+        "footnote": f"Against group {why.compared_with}: {peers}",
         "figure": curves.contrast_figure(contrast),
     }
 

@@ -4,11 +4,13 @@ import numpy as np
 
 from streamkin.compiled import Array
 from streamkin.report.picture import Band
-from streamkin.times import public_time, spell_time
-from streamkin.values import spell_range
+from streamkin.times import DAY, public_time, spell_time
+from streamkin.words import legs, spell_range, spell_value
 
 SWING = 0.4  # of a course's range: a move this large the other way is a turn
-MOST_LEGS = 3  # a course with more only "rose and fell"
+MOST_LEGS = 3  # more would make a long sentence
+NARROW = 0.01  # of the fleet's middle half: a range within this is one value, spread by the smoothing
+STRAIGHT = 0.95  # the correlation with time from which a course is steady
 
 
 def described(band: Band) -> str:
@@ -25,34 +27,31 @@ def described(band: Band) -> str:
 
 
 def _course(times: Array, heights: Array, dated: bool) -> str:
-    if np.ptp(heights) == 0:
+    def when(at: int) -> str:
+        spelled = spell_time(public_time(times[at], dated))
+        return (spelled.partition(" ")[2] or "00:00") if dated and np.ptp(times) < DAY else spelled
+
+    found = legs(heights, SWING * np.ptp(heights))
+    if not found:
         return "did not move"
-    turns, rose_first = _turns(heights)
-    if len(turns) >= MOST_LEGS:
-        return f"rose and fell, with a peak at {spell_time(public_time(times[heights.argmax()], dated))}"
-    moves = ("rose", "fell") if rose_first else ("fell", "rose")
-    ends = [f" until {spell_time(public_time(times[turn], dated))}" for turn in turns]
-    return ", then ".join(moves[leg % 2] + end for leg, end in enumerate([*ends, ""]))
+    if len(found) > MOST_LEGS:
+        return f"went up and down, turning {len(found) - 1} times"
+    *earlier, (last, _) = found
+    if earlier:
+        return ", then ".join([*(f"{move} until {when(end)}" for move, end in earlier), last])
+    if abs(np.corrcoef(heights, np.arange(len(heights)))[0, 1]) > STRAIGHT:
+        return f"{last} steadily"
+    return f"{last}, fastest around {when(_steepest(heights if last == 'rose' else -heights))}"
 
 
-def _turns(heights: Array) -> tuple[list[int], bool]:
-    """Where a course turns, and whether it starts by rising."""
-    swing = SWING * np.ptp(heights)
-    rises, falls = heights - np.minimum.accumulate(heights), np.maximum.accumulate(heights) - heights
-    rose_first = bool(
-        np.argmax(np.append(rises, np.inf) > swing) < np.argmax(np.append(falls, np.inf) > swing)
-    )
-    turns: list[int] = []
-    extreme = int(np.argmax(np.maximum(rises, falls) > swing))
-    for at in range(extreme, len(heights)):
-        onward = (heights[at] - heights[extreme]) * (1 if rose_first == (len(turns) % 2 == 0) else -1)
-        if onward < -swing:
-            turns.append(extreme)
-        if not -swing <= onward <= 0:
-            extreme = at
-    return turns, rose_first
+def _steepest(heights: Array) -> int:
+    """The middle of the stretch, an eighth of the whole, over which a course rises most."""
+    lag = max(1, len(heights) // 8)
+    return int(np.argmax(heights[lag:] - heights[:-lag])) + (lag + 1) // 2
 
 
 def _middle_half(probes: Array, shares: Array) -> str:
     below = (np.cumsum(shares) - shares / 2) / max(shares.sum(), 1e-30)
-    return spell_range(*np.interp([0.25, 0.75], below, probes))
+    low, middle, high = np.interp([0.25, 0.5, 0.75], below, probes).tolist()
+    narrow = NARROW * (probes[-len(probes) // 4] - probes[len(probes) // 4])
+    return f"about {spell_value(middle, 10 * narrow)}" if high - low < narrow else spell_range(low, high)

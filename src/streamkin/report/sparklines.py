@@ -9,11 +9,17 @@ BLOCKS = "▁▂▃▄▅▆▇█"
 
 
 def of_group(band: Band, width: int) -> str:
-    return _blocks(band.middle[band.axis.telling], band.axis, width)
+    return _sparkline(band.middle, band.axis, band.axis.telling, width)
 
 
 def of_stream(contrast: Contrast, width: int) -> str:
-    return _blocks(contrast.curve[contrast.channel], contrast.peers.axis, width)
+    return _sparkline(contrast.curve, contrast.peers.axis, contrast.channel, width)
+
+
+def _sparkline(curve: Array, axis: Axis, channel: int, width: int) -> str:
+    """Of one channel, with its name if there are several."""
+    name = f" {axis.channels[channel]}" if len(axis.channels) > 1 else ""
+    return _blocks(curve[channel], axis, width) + name
 
 
 def _blocks(heights: Array, axis: Axis, width: int) -> str:

@@ -19,9 +19,9 @@ ALARM = "#d1343c"
 # No group is red, which is kept for outliers.
 PALETTE = (
     "#2f6fb7", "#1f9a83", "#d9941a", "#8460c4", "#5f9c3a", "#2ba3c7",
-    "#a2714b", "#c264a8", "#4c5a9e", "#9a9a24", "#1d6b6b", "#7b8794",
+    "#a2714b", "#a878a8", "#4c5a9e", "#9a9a24", "#1d6b6b", "#7b8794",
 )  # fmt: skip
-FONT = "system-ui, -apple-system, 'Segoe UI', Roboto, 'Helvetica Neue', Arial, sans-serif"
+FONT = "Inter, system-ui, -apple-system, 'Segoe UI', Roboto, 'Helvetica Neue', Arial, sans-serif"
 PANEL_HEIGHT = 150  # pixels, without its labels
 LABELS_HEIGHT = 32  # pixels under a panel for its ticks, and as many above it for a title
 GUTTER = 0.05  # of the width, between columns

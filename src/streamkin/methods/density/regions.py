@@ -9,7 +9,7 @@ from streamkin.compiled import Array
 from streamkin.methods import Curves
 from streamkin.methods.density.grid import TAIL, Grid
 from streamkin.results import Difference
-from streamkin.values import spell_range, spell_value
+from streamkin.words import spell_range, spell_value
 
 PAIR_MARGIN = 4  # a pair of channels takes the blame only if it differs this much more than either alone
 BLUR = 0.02  # of the axis, in drawing: whole-number readings would make a comb of the curve
@@ -67,16 +67,26 @@ def differing_range(
         return Difference(channels[channel], float(low), float(high), how)
     a, b = (_shares(cells[channel], floor) for cells in (own, peers))
     first, last = _richest_run(np.sqrt(a) - np.sqrt(b), a - b)
-    places = np.clip([first - 0.5, last + 0.5], 0, len(a) - 1)
-    low, high = np.interp(places, np.arange(len(a)), grid.probes[channel])
-    where = f"from {spell_range(low, high)}"
-    if last >= len(a) - TAIL - 1 and first > TAIL:  # the tails' probes lie far beyond any reading
-        where = f"above {spell_value(low, np.ptp(grid.probes[channel, TAIL:-TAIL]) / 4)}"
-    elif first <= TAIL and last < len(a) - TAIL - 1:
-        where = f"below {spell_value(high, np.ptp(grid.probes[channel, TAIL:-TAIL]) / 4)}"
+    low, high, where = _bounds(grid.probes[channel], first, last, first + int(a[first : last + 1].argmax()))
     shares = a[first : last + 1].sum(), b[first : last + 1].sum()
-    how = f"{shares[0]:.0%} of its {name} lie {where}, against {shares[1]:.0%} of its peers'"
-    return Difference(channels[channel], float(low), float(high), how)
+    how = f"about {shares[0]:.0%} of its {name} lie {where}, against {shares[1]:.0%} of its peers'"
+    return Difference(channels[channel], low, high, how)
+
+
+def _bounds(probes: Array, first: int, last: int, peak: int) -> tuple[float, float, str]:
+    """The values that a run of probes stands for, and the words for them."""
+    count = len(probes)
+    low, high = np.interp([first - 0.5, last + 0.5], np.arange(count), probes).tolist()
+    # Each end is spelled finely enough to stay between its two probes, or the shares would not be its own.
+    gaps = np.diff(probes)[np.clip([first - 1, last], 0, count - 2)]
+    start, end = spell_value(low, 5 * gaps[0]), spell_value(high, 5 * gaps[1])
+    open_below, open_above = first <= TAIL, last >= count - TAIL - 1  # the tails lie beyond any reading
+    if open_below == open_above:
+        return low, high, f"from {start} to {end}"
+    # Smoothing spills into a tail, so the range reaches out only as far as the stream's peak is there.
+    if open_above:
+        return low, min(high, float(probes[max(peak, count - TAIL - 1)])), f"above {start}"
+    return max(low, float(probes[min(peak, TAIL)])), high, f"below {end}"
 
 
 def _hellinger(one: Array, other: Array) -> float:

@@ -118,8 +118,8 @@ class TrendModel:
         return False
 
     def portraits(self, state: Store, slots: Array, now: Moment) -> Array:
-        cells = self.profiles(state, slots, now).cells
-        return cells if self.scale.summed else unclipped(cells, np.roll(state["slopes"][slots], -now.tick, 2))
+        slopes = np.roll(state["slopes"][slots], -now.tick, axis=2)
+        return unclipped(self.profiles(state, slots, now).cells, slopes, self.scale.summed)
 
     def curves(self, cells: Array, ticks: Sequence[int]) -> Curves:
         return paths(cells, self.scale.summed, self.step, ticks)

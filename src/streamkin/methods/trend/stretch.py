@@ -7,18 +7,28 @@ import numpy as np
 from streamkin.compiled import Array
 from streamkin.methods import Curves
 from streamkin.results import Difference
-from streamkin.times import Step, public_time, spell_time
+from streamkin.times import Step, public_time
+from streamkin.words import legs, spell_span
 
-CLEAR_MOVE = 0.25  # a net move of this share of the peers' or its own range is a rise or a fall
+STILL = 1e-4  # of a path's whole range: what is left of a smoothed move once it has faded
+FLAT = 0.05  # a stretch within this stayed flat
+CLEAR_MOVE = 0.15  # and one within this moved little
+SWING = 0.6  # of a stretch's range: a move this large is a rise or a fall
+BLOCKS = 12  # a stretch is averaged down to so many points, so that jitter is not taken for a move
 
 
-def unclipped(cells: Array, slopes: Array) -> Array:
-    """Profiles of slopes, with their wild cells back at full size. Without its jumps, a path is another."""
-    ratios = np.divide(cells[:, :, :-1], slopes, out=np.zeros_like(slopes), where=np.abs(slopes) > 1e-30)
-    scales = np.nan_to_num(ratios).max(axis=2, keepdims=True)  # clipping only ever lowers a ratio
-    return np.concatenate(
-        [np.where(np.isnan(cells[:, :, :-1]), np.nan, slopes * scales), cells[:, :, -1:]], 2
-    )
+def unclipped(cells: Array, slopes: Array, summed: bool) -> Array:
+    """The profiles with their wild cells back at full size. Without its jumps, a path is another."""
+    shapes, gaps = cells[:, :, :-1], np.isnan(cells[:, :, :-1])
+    if summed:
+        whole = np.where(gaps, 0, np.nancumsum(slopes, axis=2, dtype=np.float64))
+        whole -= ~gaps * whole.sum(axis=2, keepdims=True) / np.maximum((~gaps).sum(axis=2, keepdims=True), 1)
+        whole /= np.maximum(np.linalg.norm(whole, axis=2, keepdims=True), 1e-300)
+    else:  # clipping only ever lowers the ratio of a cell to its slope
+        ratios = np.divide(shapes, slopes, out=np.zeros_like(slopes), where=np.abs(slopes) > 1e-30)
+        whole = slopes * np.nan_to_num(ratios).max(axis=2, keepdims=True)
+    stuck = cells[:, :, -1:]
+    return np.concatenate([np.where(gaps | (stuck > 0), shapes, whole), stuck], axis=2, dtype=np.float32)
 
 
 def paths(cells: Array, summed: bool, step: Step, ticks: Sequence[int]) -> Curves:
@@ -40,15 +50,20 @@ def differing_stretch(
     own, peers = mine[channel, -count - 1 : -1], theirs[channel, -count - 1 : -1]
     stuck, peers_stuck = mine[channel, -1] > 0, theirs[channel, -1] > 1
     first, last = (0, count - 1) if stuck or peers_stuck else _worst_stretch(_misfit(own, peers, summed))
+    frozen = _frozen_from(own if summed else np.nancumsum(own))
+    if frozen < (first + last) / 2:  # most of the stretch lies in it, and the freeze is the plainer fact
+        first, last, stuck = frozen, count - 1, not peers_stuck
     start, end = (public_time(step.start(ticks[cell - count]), step.dated) for cell in (first, last))
-    did = "did not move" if stuck else _movement(own, first, last, summed)
-    they_did = "did not move" if peers_stuck else _movement(peers, first, last, summed)
-    contrast = (
-        f"{did} while its peers {they_did}" if did != they_did else f"{did} with its peers, but out of step"
-    )
+    contrast = "did not move at all" if stuck else _contrast(own, peers, first, last, summed, peers_stuck)
     subject = "it" if len(channels) == 1 else f"its {channels[channel]}"
-    how = f"from {spell_time(start)} to {spell_time(end)} {subject} {contrast}"
+    how = f"{spell_span(start, end)} {subject} {contrast}"
     return Difference(channels[channel], start, end, how)
+
+
+def _frozen_from(path: Array) -> int:
+    """The cell from which a path has not moved."""
+    moving = np.flatnonzero(~(np.abs(path - path[-1]) <= STILL * np.ptp(np.nan_to_num(path))))
+    return int(moving.max(initial=-1)) + 1
 
 
 def _misfit(own: Array, peers: Array, summed: bool) -> Array:
@@ -76,15 +91,26 @@ def _worst_stretch(misfit: Array) -> tuple[int, int]:
     return int(np.argmin(excess[:stop])), stop - 1
 
 
-def _movement(shape: Array, first: int, last: int, summed: bool) -> str:
-    path = shape if summed else np.nancumsum(shape)
+def _contrast(own: Array, peers: Array, first: int, last: int, summed: bool, peers_stuck: bool) -> str:
+    did, they_did = (
+        _movement(shape if summed else np.nancumsum(shape), first, last) for shape in (own, peers)
+    )
+    if did != they_did or peers_stuck:
+        return f"{did} while its peers {'did not move' if peers_stuck else they_did}"
+    return f"{did}, as its peers did, but not in step with them"
+
+
+def _movement(path: Array, first: int, last: int) -> str:
     stretch = path[max(0, first - 1) : last + 1]
     stretch = stretch[~np.isnan(stretch)]
-    if len(stretch) < 2 or np.ptp(stretch) < 0.05 * (whole := np.nanmax(path) - np.nanmin(path)):
+    if len(stretch) < 2:
+        return "had no readings"
+    whole = np.nanmax(path) - np.nanmin(path)
+    if np.ptp(stretch) <= FLAT * whole:
         return "stayed flat"
-    edge = max(1, len(stretch) // 8)
-    start, end = stretch[:edge].mean(), stretch[-edge:].mean()
-    peak, dip = stretch.max() - max(start, end), min(start, end) - stretch.min()
-    moves = {"rose": end - start, "fell": start - end, "rose and fell": peak, "fell and rose": dip}
-    move = max(moves, key=moves.__getitem__)
-    return move if moves[move] > CLEAR_MOVE * whole else "moved little"
+    if np.ptp(stretch) <= CLEAR_MOVE * whole:
+        return "moved little"
+    blocks = np.array([block.mean() for block in np.array_split(stretch, min(BLOCKS, len(stretch)))])
+    moves = [move for move, _ in legs(blocks, SWING * np.ptp(blocks))]
+    jitter = np.ptp(blocks) < np.ptp(stretch) / 3  # averaging has taken most of the range away
+    return "went up and down" if jitter or len(moves) > 2 else " and ".join(moves)
