@@ -1,0 +1,1 @@
+"""streamkin in the manner of other libraries: `adapters.sklearn` and `adapters.river`."""
