@@ -37,7 +37,8 @@ function showHeader() {
 }
 
 function showCards(section, { cards, rest }) {
-  const [grid, more, first] = [find(".cards", section), find(".more", section), FIRST_CARDS[section.id]];
+  const [grid, more, usual] = [find(".cards", section), find(".more", section), FIRST_CARDS[section.id]];
+  const first = cards.length <= 1.5 * usual ? cards.length : usual; // a few more are not worth a click
   const add = (some) => some.forEach((card) => grid.append(cardOf(card)));
   const finish = () => {
     add(cards.slice(first));
