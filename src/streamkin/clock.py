@@ -28,13 +28,14 @@ class Clock:
         self.watermark = -math.inf
         """Most streams have passed this time, plus the lateness. Ticks that end by it are over."""
         self.lead = -math.inf
-        """The latest time that two streams have reached. One alone may be wrong."""
+        """The latest time that streams can be believed to have reached."""
         self.waiting: list[int] = []
         """Occupied ticks that are not yet taken in, in order."""
         self.recent: deque[int] = deque(maxlen=RETIREMENT * timing.window)
         """The latest that are."""
         self.previewed: list[int] = []
         """The waiting ticks that the last regroup read without ending them."""
+        self._stalled = (math.nan, math.nan)  # the second latest time, and the latest when it was reached
         self._regroup_at: int | None = None
 
     @property
@@ -65,8 +66,8 @@ class Clock:
         return min(self.lead, self.watermark + self.patience)
 
     def close(self) -> None:
-        """End every tick up to `end`, and the period that it is in."""
-        self.watermark = self.timing.tick.start(self._period_end(self.timing.tick.tick(self.end)))
+        """End every tick up to `end`."""
+        self.watermark = self.timing.tick.start(self.timing.tick.tick(self.end) + 1)
 
     def occupy(self, times: Array) -> None:
         if len(times) == 0:
@@ -83,7 +84,7 @@ class Clock:
         For each stream, `last` is its latest time, and `heard` is where the fleet was when it last reported.
         """
         if len(last):
-            self.lead = float(np.partition(last, -min(2, len(last)))[-min(2, len(last))])
+            self._find_lead(last)
         while True:
             voting = last >= self.watermark - self.patience
             last, heard = last[voting], heard[voting]
@@ -120,9 +121,11 @@ class Clock:
         del self.waiting[: len(ticks)]
         self._regroup_at = self._period_end(ticks[-1])
 
-    def next_regroup(self) -> float | None:
-        """The time of a regroup that is now due. It is given only once."""
+    def next_regroup(self, *, early: bool = False) -> float | None:
+        """The time of a regroup that is now due, or is owed to the ticks so far. It is given only once."""
         at, open_tick = self._regroup_at, self.open_tick
+        if early and at is not None:
+            at = self.recent[-1] + 1
         if at is None or open_tick is None or at > open_tick or (self.waiting and self.waiting[0] < at):
             return None
         self._regroup_at = None
@@ -131,6 +134,13 @@ class Clock:
     def ago(self, ticks: int) -> float:
         """The start of the last so many occupied ticks."""
         return self.timing.tick.edge(self.recent[-ticks]) if ticks <= len(self.recent) else -math.inf
+
+    def _find_lead(self, last: Array) -> None:
+        """One stream alone may be wrong. But once it has long been the only one to go on, it is believed."""
+        second, first = np.sort(np.partition(last, -min(2, len(last)))[-2:])[[0, -1]].tolist()
+        if second != self._stalled[0]:
+            self._stalled = second, first
+        self.lead = first if first - self._stalled[1] > self.patience else second
 
     def _period_end(self, tick: int) -> int:
         return (tick // self.timing.every + 1) * self.timing.every

@@ -31,27 +31,34 @@ class Survey:
         self.dated = dated
         self.values = np.empty((len(channels), 0))
         """A sample of the readings' values, as (channels, rows)."""
-        self.extremes = np.tile([np.inf, -np.inf], (len(channels), 1))
-        """The lowest and the highest value of each channel."""
         self._draws = np.empty(0, np.uint64)
         self._table = KeyTable()
-        self._times = Store(
-            {"first": Column(np.float64, np.inf), "latest": Column(np.float64, -np.inf, (LATEST,))}
+        self._seen = Store(
+            {
+                "first": Column(np.float64, np.inf),
+                "latest": Column(np.float64, -np.inf, (LATEST,)),
+                "ranges": Column(np.float64, (np.inf, -np.inf), (len(channels), 2)),
+            }
         )
 
     @property
     def streams(self) -> int:
-        return self._times.size
+        return self._seen.size
+
+    @property
+    def ranges(self) -> Array:
+        """Each stream's lowest and highest value, as (streams, channels, 2)."""
+        return self._seen["ranges"]
 
     def add(self, batch: Batch) -> None:
         """Take in readings whose `streams` are keys."""
         if len(batch):
-            self._note_times(batch.streams, readonly(batch.times))
-            self._note_values(batch)
+            self._note_streams(batch)
+            self._draw_values(batch)
 
     def step(self) -> Step:
         """The spacing of a typical stream's readings, rounded up to a length that a person would choose."""
-        latest = self._times["latest"][np.argsort(self._table.keys)[:4096]]
+        latest = self._seen["latest"][np.argsort(self._table.keys)[:4096]]
         with np.errstate(invalid="ignore"):
             gaps = latest[:, :-1] - latest[:, 1:]
         gaps = gaps[np.isfinite(gaps)]
@@ -66,26 +73,29 @@ class Survey:
 
     def span(self) -> float:
         """The time from a typical stream's first reading to its last."""
-        return float(np.median(self._times["latest"][:, 0] - self._times["first"]))
+        return float(np.median(self._seen["latest"][:, 0] - self._seen["first"]))
 
-    def end(self, slack: float) -> float:
-        """The time of the last reading, leaving out clocks that run more than `slack` ahead of the fleet."""
-        first, last = np.sort(self._times["first"]), np.sort(self._times["latest"][:, 0])
-        reporting = np.searchsorted(first, last + slack, "right") - np.searchsorted(last, last)
-        quorum = min(reporting.max(), max(2, QUORUM * reporting.max()))
-        return float(last[last <= last[reporting >= quorum][-1] + slack][-1])
+    def bounds(self, slack: float) -> tuple[float, float]:
+        """The first and the last time, leaving out clocks that are more than `slack` off the fleet's."""
+        first, last = self._seen["first"], self._seen["latest"][:, 0]
+        return -_end(-last, -first, slack), _end(first, last, slack)
 
-    def _note_times(self, keys: Array, times: Array) -> None:
-        slots = self._table.find(keys)
+    def _note_streams(self, batch: Batch) -> None:
+        keys, slots = batch.streams, self._table.find(batch.streams)
         if len(new := newcomers(keys, slots)):
-            self._times.reset(self._table.add(keys[new]))
+            self._seen.reset(self._table.add(keys[new]))
             slots = self._table.find(keys)
-        first, latest = self._times["first"], self._times["latest"]
-        in_parallel(lambda a, b: _keep_latest(slots, times, a, b, first, latest), self.streams, 5 * len(keys))
 
-    def _note_values(self, batch: Batch) -> None:
-        for bounds, values in zip(self.extremes, batch.values, strict=True):
-            bounds[:] = np.fmin(bounds[0], np.fmin.reduce(values)), np.fmax(bounds[1], np.fmax.reduce(values))
+        def note(start: int, stop: int) -> None:
+            for job in range(start, stop):
+                if job == 0:
+                    _keep_latest(slots, readonly(batch.times), self._seen["first"], self._seen["latest"])
+                else:
+                    _widen(slots, readonly(batch.values[job - 1]), self.ranges, job - 1)
+
+        in_parallel(note, 1 + len(self.channels), 5 * len(keys))
+
+    def _draw_values(self, batch: Batch) -> None:
         # Each reading draws a number from its stream and time; the lowest draws make the sample.
         draws = batch.streams ^ batch.times.view(np.uint64)
         scramble(readonly(draws), draws)
@@ -94,6 +104,14 @@ class Survey:
         values = np.hstack([self.values, np.array([channel[rows] for channel in batch.values])])
         kept = draws <= _highest_kept(draws)
         self._draws, self.values = draws[kept], values[:, kept]
+
+
+def _end(first: Array, last: Array, slack: float) -> float:
+    """The latest time at which a quorum of the streams that span `first` to `last` still reports."""
+    first, last = np.sort(first), np.sort(last)
+    reporting = np.searchsorted(first, last + slack, "right") - np.searchsorted(last, last)
+    quorum = min(reporting.max(), max(2, QUORUM * reporting.max()))
+    return float(last[last <= last[reporting >= quorum][-1] + slack][-1])
 
 
 def _highest_kept(draws: Array) -> np.uint64:
@@ -113,13 +131,20 @@ def _round_up(gap: float, dated: bool) -> float:
 
 
 @kernel
-def _keep_latest(slots: Array, times: Array, low: int, high: int, first: Array, latest: Array) -> None:
-    """For slots from `low` to `high`, keep the earliest time and the latest distinct ones, newest first."""
+def _widen(slots: Array, values: Array, ranges: Array, channel: int) -> None:
+    for row, value in enumerate(values):
+        if value < ranges[slots[row], channel, 0]:
+            ranges[slots[row], channel, 0] = value
+        if value > ranges[slots[row], channel, 1]:
+            ranges[slots[row], channel, 1] = value
+
+
+@kernel
+def _keep_latest(slots: Array, times: Array, first: Array, latest: Array) -> None:
+    """Keep each slot's earliest time, and its latest distinct ones, newest first."""
     # Files mostly run oldest first. Read backwards, most rows are too old to need a place.
     for row in range(len(slots) - 1, -1, -1):
         slot, time = slots[row], times[row]
-        if not low <= slot < high:
-            continue
         first[slot] = min(first[slot], time)
         if time <= latest[slot, LATEST - 1]:
             continue

@@ -8,6 +8,7 @@ import numbers
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import TypeGuard
 
 import numpy as np
 import pyarrow as pa
@@ -36,6 +37,11 @@ _SPELLINGS = UNITS | {"min": UNITS["m"], "sec": SECOND, "D": DAY, "W": UNITS["w"
 _TERM = r"(\d+\.?\d*|\.\d+)\s*([a-zA-Z]+)\s*"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LAST_TICK = 2.0**62
+
+
+def is_whole(number: object) -> TypeGuard[int]:
+    """NumPy counts its durations among the integers."""
+    return isinstance(number, numbers.Integral) and not isinstance(number, bool | np.timedelta64)
 
 
 def length_of(duration: Duration, name: str, dated: bool | None = None, *, zero: bool = False) -> float:

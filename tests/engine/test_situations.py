@@ -127,7 +127,8 @@ def test_a_stream_that_changes_group_is_one_move(world):
     fleet, events = world.follow(streams)
     before = first_groups(events)
     assert by_stream(fleet.snapshot(), "group") == before | {"a0": before["b0"]}
-    assert story(events) == [("moved", "a0")]
+    # On the way it is like neither group, and is reported as soon as it has left its own.
+    assert story(events) == [("outlier", "a0"), ("moved", "a0")]
     assert (news(events)[-1].details["from"], news(events)[-1].group) == (before["a0"], before["b0"])
 
 

@@ -34,6 +34,12 @@ def first_stretch(held: Sequence[Batch], fewest: int) -> Batch | None:
     return None
 
 
+def shows_spacing(held: Sequence[Batch]) -> bool:
+    """Whether a user who will not wait can be given an answer. With less, no streams could be compared."""
+    counts = np.unique(np.concatenate([batch.streams for batch in held]), return_counts=True)[1]
+    return bool(np.count_nonzero(counts >= 4) >= 3)
+
+
 def _enough(readings: Batch, fewest: int) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
     """For each row, whether the rows up to it are enough."""
     order, rows = np.argsort(readings.streams, kind="stable"), np.arange(len(readings))

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,13 +10,14 @@ from streamkin.compiled import Array
 from streamkin.engine import news
 from streamkin.grouping import Grouping, Sample
 from streamkin.grouping.centres import Centres
-from streamkin.identity import Change, Identity, Patience
-from streamkin.methods import Timing
+from streamkin.identity import Change, Identity, Proposal
+from streamkin.pace import Pace, Waits
 from streamkin.profiles import Profiles
-from streamkin.results import NO_GROUP, WARMING, Event
+from streamkin.results import NO_GROUP, Event
 from streamkin.shards import Shards, joined_moves
+from streamkin.shards.judging import Verdict
 from streamkin.shards.kin import Landmarks
-from streamkin.shards.membership import Moves, Verdict, index_of
+from streamkin.shards.membership import Moves, index_of
 from streamkin.shards.shard import Census
 from streamkin.times import Time, public_time
 
@@ -26,30 +26,6 @@ SAMPLE = 2048  # profiles in all, shared out among the groups
 LEAST_QUOTA = 24  # of each group, however many there are
 MOST_QUOTA = 1024  # cutting a group takes time in the square of this
 ROUNDS = 5  # of sampling and assigning at most, to find the groups that the first sample missed
-
-
-class Pace(NamedTuple):
-    """How many ticks things take."""
-
-    review: int
-    debounce: int
-    retune: int
-    silence: int
-    patience: Patience
-
-    @classmethod
-    def of(cls, timing: Timing) -> Self:
-        window = timing.window
-        review = max(1, min(4, window // 8), window // 16)
-        silence = window // 2 + 1 if timing.by_tick else window
-        # Debounce outlasts a review, so streams that leave together are seen as a split and not one by one.
-        return cls(
-            review,
-            review + 1,
-            max(1, window // 4 if timing.by_tick else review),
-            silence,
-            Patience(review, window),
-        )
 
 
 class Coordinator:
@@ -123,19 +99,12 @@ class Coordinator:
 
     def _follow(self, ids: Array, census: Census, scheduled: bool) -> list[Event]:
         """Keep the standing groups up to date."""
-        reviewing = self._is_time("review", self.pace.review) if scheduled else True
         if scheduled and self.shards.model.has_wiggles:
             self._check_kin(ids)
-        patience = self.pace.patience if reviewing else None
-        moves, changes, ids = self._assign(ids, census, patience, self.pace.debounce)
-        events = list(news.of_moves(moves, changes, ids, self._when))
-        for event in events:
-            if (
-                event.kind in ("formed", "split")
-                and event.group is not None
-                and event.details["from"] is not None
-            ):
-                self.identity.left[event.group] = event.details["from"]
+        review = self._is_time("review", self.pace.review) if scheduled else True
+        moves, verdict = self._assign(ids, census, self.pace.waits, review=review)
+        events = list(news.of_moves(moves, verdict.changes, verdict.ids, self._when))
+        self.identity.left |= news.leavers(events)
         return events
 
     def _settle(self) -> list[Event]:
@@ -143,7 +112,7 @@ class Coordinator:
         first_id = self.identity.next_id
         for _ in range(ROUNDS):
             census = self._census()
-            moves, _, _ = self._assign(self._standing(census), census, Patience(0, 0), debounce=0)
+            moves, _ = self._assign(self._standing(census), census, Waits(), review=True)
             if len(moves.streams) == 0:
                 break
         sizes = self._census().members[:-1]
@@ -152,46 +121,35 @@ class Coordinator:
         self.identity = Identity(first_id + len(ids))
         self._last["review"] = self.clock.now.tick
         moves = joined_moves([shard.rename(old, ids) for shard in self.shards])
-        count = len(moves.streams)
-        moves = moves._replace(was_state=np.full(count, WARMING), was_group=np.full(count, NO_GROUP))
-        return list(
-            news.of_moves(moves, [Change("formed", NO_GROUP, id_) for id_ in ids.tolist()], ids, self._when)
-        )
+        return list(news.of_first_groups(moves, ids, self._when))
 
-    def _assign(
-        self, ids: Array, census: Census, patience: Patience | None, debounce: int
-    ) -> tuple[Moves, list[Change], Array]:
-        """Score and move the streams, after a review of the groups if there is a `patience` for one."""
+    def _assign(self, ids: Array, census: Census, waits: Waits, *, review: bool) -> tuple[Moves, Verdict]:
+        """Score and move the streams, perhaps after a review of the groups."""
         sample, tick = self._sample(ids, census), self.clock.now.tick
         changes: list[Change] = []
-        if patience:
-            proposed = self.grouping.propose(sample, self.shards.model.ruler)
-            groups, changes = self.identity.reconcile(
-                np.append(ids, NO_GROUP)[sample.labels],
-                proposed,
-                sample.weights,
-                tick,
-                patience,
-                whole=self.grouping.fixed,
-            )
-            gone = [change.source for change in changes if change.kind in ("merged", "ended")]
+        if review:
+            groups, changes = self.identity.reconcile(self._proposal(ids, sample), tick, waits)
+            gone = [change.source for change in changes if not change.founds]
             ids = np.setdiff1d(np.union1d(ids, groups), [NO_GROUP, *gone])
             sample = sample._replace(labels=index_of(groups, ids))
         centres = self.centres(sample, max(1, len(ids)))
-        verdict = Verdict(
-            ids, centres, changes, self.identity.dividing, debounce, thorough=patience is not None
-        )
-        return joined_moves([shard.assign(verdict, tick, self.time) for shard in self.shards]), changes, ids
+        verdict = Verdict(ids, centres, changes, self.identity.dividing, waits, thorough=review)
+        return joined_moves([shard.assign(verdict, tick, self.time) for shard in self.shards]), verdict
+
+    def _proposal(self, ids: Array, sample: Sample) -> Proposal:
+        new = sample._replace(labels=self.grouping.propose(sample, self.shards.model.ruler))
+        plain = self.centres(new, new.groups).stand_clear() if new.groups else np.empty(0, bool)
+        groups = np.append(ids, NO_GROUP)[sample.labels]
+        return Proposal(groups, new.labels, sample.weights, plain, whole=self.grouping.fixed)
 
     def _check_kin(self, ids: Array) -> None:
-        interval = max(2 * self.pace.review, self.clock.timing.every)
-        if self._is_time("kin", interval):
+        if self.clock.now.tick >= self.clock.timing.window and self._is_time("kin", self.pace.kin):
             # A large fleet has close kin among few landmarks, and cannot afford many.
-            quota = max(4, (SAMPLE if self.ready < 8 * SAMPLE else SAMPLE // 16) // (len(ids) + 1))
-            keys, _, wiggles, usual = self.shards.sample(ids, quota, "wiggles")
-            landmarks = Landmarks.of(keys, wiggles, usual)
+            quota = max(8, (SAMPLE if self.ready < 8 * SAMPLE else SAMPLE // 8) // (len(ids) + 1))
+            keys, _, *details = self.shards.sample(ids, quota, "wiggles")
+            landmarks = Landmarks.of(keys, *details)
             for shard in self.shards:
-                shard.check_kin(landmarks, interval / self.clock.timing.window)
+                shard.check_kin(landmarks, self.clock.now.tick)
 
     def _sample(self, ids: Array, census: Census) -> Sample:
         _, labels, cells, noise = self.shards.sample(ids, _quota(len(ids), SAMPLE), "profiles")

@@ -8,7 +8,7 @@ import numpy as np
 from streamkin.clock import Clock
 from streamkin.compiled import Array
 from streamkin.engine.answers import Answers
-from streamkin.engine.calibration import first_stretch
+from streamkin.engine.calibration import first_stretch, shows_spacing
 from streamkin.engine.chronicle import Chronicle
 from streamkin.engine.coordinator import Coordinator
 from streamkin.engine.peers import Memo
@@ -47,9 +47,11 @@ class Live:
 
     def receive(self, chunks: Sequence[Readings]) -> None:
         """Take all of the readings, or raise an InputError and take none."""
-        if not chunks:
+        form = self.form or next((Form.of(readings) for readings in chunks if len(readings)), None)
+        if form is None:
+            for readings in chunks:  # their dropped rows still count
+                self._hold(readings)
             return
-        form = self.form or Form.of(chunks[0])
         if self.form is None:
             self.settings.check(form)
         chunks = [form.conformed(readings) for readings in chunks]
@@ -76,12 +78,12 @@ class Live:
 
     def regroup_now(self) -> list[Event]:
         """Group with all that has arrived, leaving the open ticks open."""
-        events = [event for batch in self._flush() for event in batch]
-        if self.coordinator is None or not (
-            ticks := self.coordinator.clock.until(self.coordinator.clock.end)
-        ):
+        events = [event for batch in self._flush(final=False) for event in batch]
+        if self.coordinator is None:
             return events
         clock = self.coordinator.clock
+        if not (ticks := clock.until(clock.end)):
+            return events
         edges, last = clock.edges(ticks), self.shards.column("last")
         time = float(last[last < edges[-1]].max(initial=clock.end))
         if clock.timing.by_tick:
@@ -95,15 +97,20 @@ class Live:
 
     def finish(self) -> Iterator[list[Event]]:
         """No more readings will come: end the open ticks."""
-        yield from self._flush()
+        yield from self._flush(final=True)
         if self.coordinator:
             self.coordinator.clock.close()
             yield from self._catch_up(self.coordinator)
+            if (time := self.coordinator.clock.next_regroup(early=True)) is not None:
+                yield self._regroup(self.coordinator, time, scheduled=True)
 
-    def _flush(self) -> Iterator[list[Event]]:
+    def _flush(self, *, final: bool) -> Iterator[list[Event]]:
         """Advance as far as can be, with the first readings even if they are few."""
-        if self.coordinator is None and self.form and (held := self.shards.held()):
+        if self.coordinator is None:
+            held = self.shards.held()
             stretch = first_stretch(held, self.settings.method.first_readings)
+            if not (self.form and held and (final or stretch or shows_spacing(held))):
+                return
             self._start(self._model(self.form, stretch or Batch.join(held)))
         self.needed = 0
         yield from self.advance()
@@ -116,9 +123,8 @@ class Live:
         held = [*self.shards.held(), *filter(len, new)]
         if stretch := first_stretch(held, self.settings.method.first_readings):
             return self._model(form, stretch)
-        self.needed = count + max(
-            1, sum(map(len, held)) // 16
-        )  # looking takes time in proportion to what is held
+        # Looking takes time in proportion to what is held, so the next look waits for a share more.
+        self.needed = count + max(1, sum(map(len, held)) // 16)
         return None
 
     def _model(self, form: Form, readings: Batch) -> Model:

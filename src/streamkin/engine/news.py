@@ -7,7 +7,7 @@ import numpy as np
 
 from streamkin.compiled import Array
 from streamkin.identity import Change
-from streamkin.results import MEMBER, NO_GROUP, OUTLIER, Event, EventKind
+from streamkin.results import MEMBER, NO_GROUP, OUTLIER, WARMING, Event, EventKind
 from streamkin.shards import Shards
 from streamkin.shards.membership import Moves
 from streamkin.times import Time
@@ -33,6 +33,21 @@ def of_moves(moves: Moves, changes: Sequence[Change], standing: Array, time: Tim
         kind = _kind(state, group, returned=home == group or home not in standing)
         details = {"from": _or_none(was) if kind != "joined" else None, "score": round(score, 3)}
         yield Event(kind, time, stream, _or_none(group), details)
+
+
+def of_first_groups(places: Moves, ids: Array, time: Time) -> Iterator[Event]:
+    """The events that put streams in these places, when there were no groups before."""
+    count = len(places.streams)
+    moves = places._replace(was_state=np.full(count, WARMING), was_group=np.full(count, NO_GROUP))
+    return of_moves(moves, [Change("formed", NO_GROUP, id_) for id_ in ids.tolist()], ids, time)
+
+
+def leavers(events: Sequence[Event]) -> dict[int, int]:
+    """For each group that these events founded, the one that its founders left."""
+    founded = [event for event in events if event.kind in ("formed", "split")]
+    return {
+        e.group: e.details["from"] for e in founded if e.group is not None and e.details["from"] is not None
+    }
 
 
 def of_leaving(kind: EventKind, moves: Moves, time: Time) -> Iterator[Event]:

@@ -11,10 +11,10 @@ from streamkin.engine.coordinator import FEWEST_STREAMS, Coordinator
 from streamkin.engine.settings import Form, Settings
 from streamkin.errors import InputError
 from streamkin.keys import keys_of
-from streamkin.methods import Model, Moment
+from streamkin.methods import Model, Moment, Timing
 from streamkin.readings import Batch, Readings
 from streamkin.shards import Shards
-from streamkin.shards.intake import AHEAD, OUTSIDE
+from streamkin.shards.intake import AHEAD, BEHIND, OUTSIDE
 from streamkin.shards.shard import Shard
 from streamkin.survey import Survey
 
@@ -29,12 +29,9 @@ def group_once(chunks: Iterable[Readings], settings: Settings, on_read: Callable
             list(shards.enrol(readings))
         return Answers(shards, None, form)
     model = settings.method.model(survey, None, live=False)
-    timing = model.timing
-    end = survey.end(
-        slack=timing.step * (max(1, min(PATIENCE, timing.window // 4)) if timing.by_tick else PATIENCE)
-    )
-    absorb = _absorb_window if timing.by_tick else _absorb_all
-    clock = absorb(_enrolled(shards, chunks, on_read), shards, model, end)
+    start, end = _bounds(survey, model.timing)
+    absorb = _absorb_window if model.timing.by_tick else _absorb_all
+    clock = absorb(_timely(shards, chunks, start, end, model.timing, on_read), shards, model, end)
     coordinator = Coordinator(shards, clock, settings.grouping, settings.sensitivity)
     coordinator.regroup(end, scheduled=False, once=True)
     if FEWEST_STREAMS <= coordinator.ready < settings.grouping.fewest:
@@ -49,6 +46,8 @@ def _survey(
 ) -> tuple[Form | None, Survey | None]:
     form, survey = None, None
     for readings in chunks:
+        if len(readings) == 0:  # all of its rows were dropped, so it says nothing of the others' form
+            continue
         if survey is None:
             settings.check(form := Form.of(readings))
             survey = Survey(form.channels, form.dated)
@@ -57,11 +56,27 @@ def _survey(
     return form, survey
 
 
-def _enrolled(
-    shards: Shards, chunks: Iterable[Readings], on_read: Callable[[int], None]
+def _bounds(survey: Survey, timing: Timing) -> tuple[float, float]:
+    """The times between which clocks are believed."""
+    steps = max(1, min(PATIENCE, timing.window // 4)) if timing.by_tick else PATIENCE
+    start, end = survey.bounds(slack=steps * timing.step)
+    return min(start, end - (timing.oldest or timing.window * timing.step)), end
+
+
+def _timely(
+    shards: Shards,
+    chunks: Iterable[Readings],
+    start: float,
+    end: float,
+    timing: Timing,
+    on_read: Callable[[int], None],
 ) -> Iterable[tuple[Shard, Batch]]:
     for readings in chunks:
-        yield from shards.enrol(readings)
+        for shard, batch in shards.enrol(readings):
+            if math.isfinite(timing.oldest):  # where nothing is forgotten, even a wrong time does no harm
+                batch = shard.intake.keep(batch, batch.times <= end, AHEAD)
+                batch = shard.intake.keep(batch, batch.times >= start, BEHIND)
+            yield shard, batch
         on_read(len(readings))
 
 
@@ -71,8 +86,6 @@ def _absorb_all(batches: Iterable[tuple[Shard, Batch]], shards: Shards, model: M
     for shard in shards:
         shard.start(model)
     for shard, batch in batches:
-        if math.isfinite(model.timing.oldest):  # without decay, even a wrong time does no harm
-            batch = shard.intake.keep(batch, batch.times <= end, AHEAD)
         shard.absorb([batch], np.empty(0), Moment(0, end))
     if math.isfinite(model.timing.oldest):
         last = model.timing.tick.tick(end)
@@ -85,7 +98,6 @@ def _absorb_window(batches: Iterable[tuple[Shard, Batch]], shards: Shards, model
     clock, wanted = Clock(model.timing, None), math.ceil(WARM_UP * model.timing.window)
     start, kept = -math.inf, dict[Shard, list[Batch]]()
     for shard, batch in batches:
-        batch = shard.intake.keep(batch, batch.times <= end, AHEAD)
         clock.occupy(batch.times)
         kept.setdefault(shard, []).append(batch)
         if len(clock.waiting) > wanted:

@@ -34,7 +34,7 @@ class Settings:
             isinstance(self.groups, numbers.Integral) and 1 <= self.groups <= MOST_GROUPS
         ):
             raise InputError(f"groups must be a whole number from 1 to {MOST_GROUPS}, not {self.groups!r}.")
-        if not (isinstance(self.sensitivity, int | float) and 0 < self.sensitivity < math.inf):
+        if not (isinstance(self.sensitivity, int | float | numbers.Real) and 0 < self.sensitivity < math.inf):
             raise InputError(f"sensitivity must be a number above zero, not {self.sensitivity!r}.")
         self.lengths(None)
 

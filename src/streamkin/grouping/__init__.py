@@ -5,6 +5,8 @@ from typing import NamedTuple, Protocol
 from streamkin.compiled import Array
 from streamkin.profiles import Profiles, Ruler
 
+FOUNDERS = 5  # fewer streams than this are more likely a shared fault than a kind of their own
+
 
 class Sample(NamedTuple):
     """Some streams of each group, and some of none."""

@@ -52,13 +52,18 @@ class Centres:
 
     @cached_property
     def apart(self) -> Array:
-        """The distances between the centres."""
-        return distances_to_all(self.cells, self.cells, self.ruler.centred)
+        """The distances between the centres, with infinity from each to itself."""
+        apart = distances_to_all(self.cells, self.cells, self.ruler.centred)
+        np.fill_diagonal(apart, np.inf)
+        return apart
 
     @cached_property
     def to_nearest(self) -> Array:
-        nearest: Array = (self.apart + np.diag(np.full(len(self), np.inf))).min(axis=1)
-        return nearest
+        return np.asarray(self.apart.min(axis=1))
+
+    def stand_clear(self) -> Array:
+        """Whether each group's typical member would be an outlier in the nearest other group."""
+        return np.hypot(self.to_nearest, self.radius) > self.lines(self.apart.argmin(axis=1), np.zeros(1))
 
     def to_own(self, cells: Array, own: Array) -> Array:
         """Each member's distance from the mean of the others in its group. Infinite where `own` is -1."""

@@ -106,7 +106,7 @@ def _strength(
     """
     squared, deviation, scatter = separation
     distance = np.sqrt(max(squared - NOISE * (a[1] / a[0] ** 2 + b[1] / b[0] ** 2), 1e-12))
-    # Sets may have been picked for their noise, which then does not average out. Only a valley rules that out.
+    # Sets may have been picked for their noise, which then does not average out.
     beyond_noise = np.sqrt(max(distance**2 - PICKED * (a[1] / a[0] + b[1] / b[0]), 1e-12))
     gap_needed = GAP + FEW_STREAMS / max(1, a[0] + b[0] - 2)
     gap_needed /= max(min(beyond_noise / far, 1.5) ** NEARNESS, 1 / MOST_NEARNESS)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamkin.compiled import Array
-from streamkin.grouping import Sample
+from streamkin.grouping import FOUNDERS, Sample
 from streamkin.grouping.centres import Centres, weighted_median
 from streamkin.grouping.gaps import Bar, merged
 from streamkin.grouping.space import Points, points_of, polished, principal, renumbered, ward_cut
@@ -17,8 +17,9 @@ from streamkin.profiles import Ruler
 
 MOST_PIECES = 48  # at a time; a group that still holds several is cut again at its next review
 SPLIT_HEIGHT = 1.25  # of the bar, to split a standing group
-MERGE_HEIGHT = 0.75  # and to stay apart from one
-WORTH = 0.5  # times the log of the fleet's size: a larger fleet offers more chances to find a small clique
+MERGE_HEIGHT = 0.55  # and to stay apart from one
+WORTH = 0.6  # times the log of the fleet's size: a larger fleet offers more chances to find a small clique
+RARE = 0.004  # fewer than FOUNDERS streams that are less than this share of the fleet are outliers
 CROWD = 10  # strays are no longer outliers when they are this many, and a tenth of the fleet
 
 
@@ -28,31 +29,27 @@ class Natural:
     fewest = 0
 
     def propose(self, sample: Sample, ruler: Ruler) -> Array:
-        points = Points(
-            points_of(sample.profiles.cells, ruler.centred), sample.profiles.noise, sample.weights
-        )
-        bar = Bar(
-            max(ruler.far, _width(points)),
-            ruler.negligible,
-            WORTH * np.log(sample.weights.sum()),
-            ruler.caution,
-        )
+        cells, noise = sample.profiles
+        points = Points(points_of(cells, ruler.centred), noise, sample.weights)
+        worth = WORTH * np.log(sample.weights.sum())
+        bar = Bar(max(ruler.far, _width(points)), ruler.negligible, worth, ruler.caution)
+        if sample.groups == 0:
+            return _without_strays(sample, _divide(points, bar), ruler)
         labels = np.full(len(sample.labels), -1)
-        standing = sample.groups > 0
-        within = bar._replace(height=bar.height * SPLIT_HEIGHT) if standing else bar
         for group in range(-1, sample.groups):
             rows = np.flatnonzero(sample.labels == group)
-            parts = _divide(points.among(rows), within)
+            parts = _divide(points.among(rows), bar._replace(height=bar.height * SPLIT_HEIGHT))
             labels[rows] = np.where(parts < 0, -1, parts + labels.max() + 1)
-        if standing:
-            labels = _without_strays(sample._replace(labels=labels), ruler)
-            labels = merged(points, labels, bar._replace(height=bar.height * MERGE_HEIGHT))
-        return _without_strays(sample._replace(labels=labels), ruler)
+        labels = _without_strays(sample, labels, ruler)
+        return merged(points, labels, bar._replace(height=bar.height * MERGE_HEIGHT))
 
 
 def _width(points: Points) -> float:
-    """The fleet's typical distance from its mean. A stuck stream counts as no more than a stranger."""
-    rows, _, weights = points
+    """The fleet's typical distance from its mean, along the directions in which groups can differ.
+
+    A stuck stream counts as no more than a stranger.
+    """
+    rows, weights = principal(points.rows), points.weights
     squares = np.sum((rows - np.average(rows, axis=0, weights=weights)) ** 2, axis=1)
     return float(np.sqrt(np.average(np.minimum(squares, 1), weights=weights)))
 
@@ -69,13 +66,19 @@ def _divide(points: Points, bar: Bar) -> Array:
     return renumbered(labels, least=2)
 
 
-def _without_strays(sample: Sample, ruler: Ruler) -> Array:
-    """Drop the sets whose members have nothing in common but that they fit nowhere else."""
-    if sample.groups < 2:
-        return sample.labels
-    centres = Centres.of(sample, sample.groups, ruler)
-    sizes = np.bincount(sample.labels + 1, sample.weights)[1:]
-    usual_line = weighted_median(centres.lines(np.arange(len(centres)), np.zeros(1)), sizes)
-    loose = (centres.radius > usual_line) & (centres.radius > 0.7 * centres.to_nearest)
-    few = sizes < max(CROWD, 0.1 * sample.weights.sum())
-    return renumbered(np.where(np.isin(sample.labels, np.flatnonzero(loose & few)), -1, sample.labels))
+def _without_strays(sample: Sample, labels: Array, ruler: Ruler) -> Array:
+    """Drop the sets whose members are very rare, or have nothing in common but that they fit nowhere else."""
+    count = labels.max(initial=-1) + 1
+    if count < 2:
+        return labels
+    centres = Centres.of(sample._replace(labels=labels), count, ruler)
+    sizes = np.bincount(labels + 1, sample.weights)[1:]
+    usual_line = weighted_median(centres.lines(np.arange(count), np.zeros(1)), sizes)
+    strays = (centres.radius > usual_line) & (centres.radius > 0.7 * centres.to_nearest)
+    strays &= sizes < max(CROWD, 0.1 * sample.weights.sum())
+    strays |= sizes < min(FOUNDERS, RARE * sample.weights.sum())
+    for group in range(sample.groups):  # a service loosens in a quiet spell, and is still a group
+        own = labels[(sample.labels == group) & (labels >= 0)]
+        if len(own) >= CROWD:
+            strays[np.bincount(own).argmax()] = False
+    return renumbered(np.where(np.isin(labels, np.flatnonzero(strays)), -1, labels))

@@ -42,7 +42,11 @@ def _guesses(points: Array, known: Array, gappy: Array) -> Array:
     cosines[np.arange(len(gappy)), gappy] = -np.inf
     count = max(1, min(DONORS, len(points) // 6))
     donors = np.argpartition(cosines, -count, axis=1)[:, -count:]
-    return np.asarray(sum(points[d] for d in donors.T) / np.maximum(sum(has[d] for d in donors.T), 1))
+    sums, counts = np.zeros((2, len(gappy), points.shape[1]), np.float32)
+    for donor in donors.T:
+        sums, counts = sums + points[donor], counts + has[donor]
+    guesses: Array = sums / np.maximum(counts, 1)
+    return guesses
 
 
 def _spliced(points: Array, known: Array, guesses: Array, centred: bool) -> Array:

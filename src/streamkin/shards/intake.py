@@ -12,6 +12,7 @@ from streamkin.shards.registry import Registry
 
 NAMED = 5  # streams named for each reason
 AHEAD = "ahead of the other streams"
+BEHIND = "far behind the other streams"
 LATE = "late"
 OUTSIDE = "before the window"
 INFINITE = "infinite"

@@ -1,8 +1,8 @@
 """Notice a stream that has lost its kin, in a group too loose for its distance to tell.
 
 A sector's stocks lie almost as far from their centre as a stranger does. Yet each has a few others whose
-tick-to-tick wiggles it follows. A stream that used to have such kin, and now agrees with none beyond chance,
-has gone its own way. It is compared with a bounded set of landmarks, so the cost is linear in the streams.
+tick-to-tick wiggles it follows. A stream that stops following its kin, and finds no new ones, has gone its
+own way. Kin are drawn from a bounded set of landmarks, so the cost is linear in the streams.
 """
 
 from typing import NamedTuple, Self
@@ -10,61 +10,105 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamkin.compiled import Array, kernel
-from streamkin.store import Store
+from streamkin.store import Column, Store
 
-CLEAR_KIN = 0.15  # correlation beyond chance that a stream must have had, for its loss to show
-LOST = 0.15  # it is alone at this share of what it had
-MEMORY = 2.0  # windows over which its usual kinship is averaged
+KIN = 5  # streams: enough that one of them leaving is no loss
+CLEAR_BOND = 0.2  # the correlation with its kin that a stream must have had, for its loss to show
+LOST = 0.4  # it is alone at this share of what it had
+NEW_KIN = 0.15  # unless its closest now are this far beyond chance, and as close as three quarters of that
+CALM = 0.6  # while its loneliness is above this, it keeps its kin and learns nothing
+
+COLUMNS = {
+    "kin": Column(np.uint64, 0, (KIN,)),  # their keys
+    "chosen": Column(np.int64, -1),  # the tick at which they were
+    "bond": Column(np.float32, np.nan),  # its usual correlation with them, on later ticks than chose them
+    "lonely": Column(np.float32),  # 1 is the line
+}
 
 
 class Landmarks(NamedTuple):
     keys: Array
+    """In rising order."""
     wiggles: Array
+    calm: Array
+    """Which may be chosen as kin. Streams that have lost their own do not vouch for each other."""
     chance: float = 0.0
-    """The kinship that a stranger would have with them."""
+    """A stranger's correlation with its closest among them."""
     climate: float = 1.0
-    """The share of their usual kinship that they have now. When a whole fleet loosens, no one has left."""
+    """The share of their usual bonds that they have now. When a whole fleet loosens, no one has left."""
 
     @classmethod
-    def of(cls, keys: Array, wiggles: Array, usual: Array) -> Self:
+    def of(cls, keys: Array, wiggles: Array, kin: Array, bonds: Array, lonely: Array) -> Self:
+        plain = cls(keys, wiggles, lonely <= CALM)
         # Run backwards, wiggles keep their spikes and their autocorrelation, and lose their kin.
-        strangers = np.ascontiguousarray(wiggles[:256, ::-1])
-        plain = cls(keys, wiggles)
-        plain = plain._replace(chance=float(np.median(plain.kinship(keys[:256], strangers))))
-        close = np.flatnonzero(usual > CLEAR_KIN)[:256]
-        if len(close) == 0:
-            return plain
-        climate = np.median(plain.kinship(keys[close], wiggles[close]) / usual[close])
-        return plain._replace(climate=float(np.clip(climate, 0, 1)))
+        chance = np.median(plain.closest(keys[:128], np.ascontiguousarray(wiggles[:128, ::-1]))[1])
+        shares = (plain.bonds(wiggles, kin) / np.maximum(bonds, CLEAR_BOND))[bonds > CLEAR_BOND]
+        shares = shares[~np.isnan(shares)]
+        climate = np.clip(np.median(shares), 0.1, 1) if len(shares) else 1.0
+        return plain._replace(chance=float(chance), climate=float(climate))
 
-    def kinship(self, keys: Array, wiggles: Array) -> Array:
-        """Each stream's mean correlation with its three closest landmarks, less what chance gives."""
-        return _closest(wiggles @ self.wiggles.T, keys, self.keys) - self.chance
+    def closest(self, keys: Array, wiggles: Array) -> tuple[Array, Array]:
+        """The keys of each stream's closest landmarks, and its mean correlation with them."""
+        return _closest(wiggles @ self.wiggles.T, keys, self.keys, self.calm)
+
+    def bonds(self, wiggles: Array, kin: Array) -> Array:
+        """Each stream's mean correlation with its kin, or NaN where none is a landmark any more."""
+        places = np.minimum(self.keys.searchsorted(kin), len(self.keys) - 1)
+        return _mean_dots(wiggles, self.wiggles, np.where(self.keys[places] == kin, places, -1))
 
 
-def update(members: Store, slots: Array, kinship: Array, climate: float, windows_passed: float) -> None:
-    """Set each stream's `lonely` score, for which 1 is the line, and learn its usual kinship."""
-    usual = members["kin"][slots]
-    usual = np.where(np.isnan(usual), kinship, usual)
-    lost = np.maximum(climate - kinship / np.maximum(usual, CLEAR_KIN), 0)
-    members["lonely"][slots] = lonely = np.where(usual > CLEAR_KIN, lost / (1 - LOST), 0)
-    # It learns a gain fast and a loss slowly, and not at all once the loss is under way.
-    rate = windows_passed / MEMORY * np.where(kinship > usual, 2, lonely < 0.5)
-    members["kin"][slots] = usual + np.minimum(rate, 1) * (kinship - usual)
+def check(
+    members: Store, slots: Array, keys: Array, wiggles: Array, landmarks: Landmarks, tick: int, window: int
+) -> None:
+    """Set these streams' loneliness, and once a window let the calm ones choose their kin anew."""
+    usual, chosen = members["bond"][slots], members["chosen"][slots]
+    bond = landmarks.bonds(wiggles, members["kin"][slots])
+    expected = landmarks.climate * np.maximum(usual, CLEAR_BOND)
+    lonely = np.where((usual > CLEAR_BOND) & (bond < expected), (1 - bond / expected) / (1 - LOST), 0)
+    due = (chosen < 0) | (tick - chosen >= window) | np.isnan(bond)
+    rows = np.flatnonzero(due | (lonely > CALM))
+    kin, closeness = landmarks.closest(keys[rows], wiggles[rows])
+    rehomed = (lonely[rows] > CALM) & (closeness > np.fmax(landmarks.chance + NEW_KIN, 0.75 * expected[rows]))
+    lonely[rows[rehomed]], bond[rows[rehomed]] = 0, np.nan  # a bond that was traded in teaches nothing
+    members["lonely"][slots] = lonely
+    choosing = lonely[rows] <= CALM
+    rows, kin = rows[choosing], kin[choosing]
+    learned = np.where(np.isnan(bond), usual, np.where(np.isnan(usual), bond, (usual + bond) / 2))
+    members["bond"][slots[rows]] = learned[rows]
+    members["kin"][slots[rows]], members["chosen"][slots[rows]] = kin, tick
+
+
+def forget(members: Store, slots: Array) -> None:
+    """These streams have a new home. Those that were lonely start afresh."""
+    slots = slots[members["lonely"][slots] > CALM]
+    for name, column in COLUMNS.items():
+        members[name][slots] = column.fill
 
 
 @kernel
-def _closest(cosines: Array, keys: Array, landmarks: Array) -> Array:
-    out = np.empty(len(keys))
+def _closest(cosines: Array, keys: Array, landmarks: Array, calm: Array) -> tuple[Array, Array]:
+    kin, means, best = np.zeros((len(keys), KIN), np.uint64), np.empty(len(keys)), np.empty(KIN, np.float32)
+    count = max(1, min(KIN, len(landmarks) // 3))
     for row in range(len(keys)):
-        first = second = third = np.float32(-1)
+        best[:] = -1
         for column in range(len(landmarks)):
-            cosine = cosines[row, column]
-            if cosine > third and landmarks[column] != keys[row]:
-                first, second, third = (
-                    max(first, cosine),
-                    max(second, min(first, cosine)),
-                    min(second, cosine),
-                )
-        out[row] = (first + second + third) / 3
+            cosine, at = cosines[row, column], count - 1
+            if cosine > best[at] and calm[column] and landmarks[column] != keys[row]:
+                while at > 0 and cosine > best[at - 1]:
+                    best[at], kin[row, at], at = best[at - 1], kin[row, at - 1], at - 1
+                best[at], kin[row, at] = cosine, landmarks[column]
+        means[row] = best[:count].sum() / count
+    return kin, means
+
+
+@kernel
+def _mean_dots(rows: Array, others: Array, which: Array) -> Array:
+    out = np.empty(len(rows))
+    for row in range(len(rows)):
+        total, count = np.float32(0), 0
+        for other in which[row]:
+            count += other >= 0
+            for cell in range(rows.shape[1] if other >= 0 else 0):
+                total += rows[row, cell] * others[other, cell]
+        out[row] = total / count
     return out

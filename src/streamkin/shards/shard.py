@@ -14,7 +14,8 @@ from streamkin.readings import Batch, Readings, StreamId
 from streamkin.results import MEMBER, NO_GROUP, OUTLIER, STALE, WARMING
 from streamkin.shards import kin, membership
 from streamkin.shards.intake import Intake
-from streamkin.shards.membership import Moves, Verdict, in_blocks, index_of
+from streamkin.shards.judging import Verdict, in_blocks
+from streamkin.shards.membership import Moves, index_of
 from streamkin.shards.registry import Registry, raise_to_latest
 from streamkin.shards.sampling import lowest_keys
 from streamkin.store import Store
@@ -120,8 +121,6 @@ class Shard:
         view, slots = self.view, self._ready
         labels = np.where(self.members["state"] == MEMBER, index_of(self.members["group"], ids), -1)[slots]
         labels[labels < 0] = len(ids)
-        if detail == "profiles":  # a stream without kin cannot found a group
-            labels[(labels == len(ids)) & (self.members["lonely"][slots] > membership.REENTRY)] = -1
         rows = lowest_keys(self.registry.table.keys[slots], labels, len(ids) + 1, quota)
         slots = slots[rows]
         details: tuple[Any, ...]
@@ -130,20 +129,19 @@ class Shard:
         elif detail == "portraits":
             details = (view.model.portraits(view.state, slots, view.now),)
         elif detail == "wiggles":
-            details = view.model.wiggles(view.state, slots, view.now), self.members["kin"][slots]
+            details = self._wiggles(slots), *(self.members[name][slots] for name in ("kin", "bond", "lonely"))
         else:
             details = (view.model.evidence(view.state, slots, view.now),)
         return self.registry.table.keys[slots], labels[rows], *details
 
-    def check_kin(self, landmarks: kin.Landmarks, windows_passed: float) -> None:
-        view, slots, kinship = self.view, self._ready, np.empty(len(self._ready))
+    def check_kin(self, landmarks: kin.Landmarks, tick: int) -> None:
+        keys, window = self.registry.table.keys, self.view.model.timing.window
 
-        def measure(block: slice) -> None:
-            wiggles = view.model.wiggles(view.state, slots[block], view.now)
-            kinship[block] = landmarks.kinship(self.registry.table.keys[slots[block]], wiggles)
+        def check(block: slice) -> None:
+            slots = self._ready[block]
+            kin.check(self.members, slots, keys[slots], self._wiggles(slots), landmarks, tick, window)
 
-        in_blocks(measure, len(slots), landmarks.wiggles.shape[1])
-        kin.update(self.members, slots, kinship, landmarks.climate, windows_passed)
+        in_blocks(check, len(self._ready), landmarks.wiggles.shape[1])
 
     def assign(self, verdict: Verdict, tick: int, time: float) -> Moves:
         moves = membership.assign(self.members, self._ready, self._profiles, verdict, tick, time)
@@ -221,6 +219,9 @@ class Shard:
 
     def _profiles(self, slots: Array) -> Profiles:
         return self.view.model.profiles(self.view.state, slots, self.view.now)
+
+    def _wiggles(self, slots: Array) -> Array:
+        return self.view.model.wiggles(self.view.state, slots, self.view.now)
 
     def _groups(self) -> Array:
         return np.where(self.members["state"] == MEMBER, self.members["group"], NO_GROUP)

@@ -1,5 +1,6 @@
 """Density: streams are alike when their readings have one distribution, whatever their timing and rate."""
 
+import numbers
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
@@ -42,7 +43,7 @@ class Density:
         for name in ("half_life", "step"):
             if getattr(self, name) is not None:
                 length_of(getattr(self, name), name, dated)
-        if not isinstance(self.memory, int | float) or not self.memory > 0:
+        if not isinstance(self.memory, int | float | numbers.Real) or not self.memory > 0:
             raise InputError(f"memory is a number of bytes, such as 4e9, not {self.memory!r}.")
         if len(channels) > MOST_CHANNELS:
             raise InputError(
@@ -60,7 +61,7 @@ class Density:
             pace, block = max(step, half_life / REGROUPS_PER_HALF_LIFE), half_life / 2
         return DensityModel(
             channels=survey.channels,
-            grid=Grid.fit(survey.values, survey.extremes, self.memory / survey.streams),
+            grid=Grid.fit(survey.values, survey.ranges, self.memory / survey.streams),
             step=Step(step, dated),
             tick=Step(every or pace, dated),
             half_life=half_life,

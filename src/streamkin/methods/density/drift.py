@@ -16,15 +16,17 @@ from streamkin.methods.density.mass import LANES
 from streamkin.methods.density.regions import densest_regions
 from streamkin.store import Column, Store
 
-BLOCK = 25  # readings: enough that a block's moments are roughly normal
+BLOCK = 40  # readings: enough that a block's moments are roughly normal
 KEPT = 4 * BLOCK  # readings kept from the start, to set the scale, and from the end, to show the change
-ORDERS = 4  # of the moments: level, spread, skew and a second peak
+ORDERS = 6  # of the moments: level, spread, and enough of the shape to see a second peak
 LEARNING = 8  # blocks before the first test
-SLACK = 0.45  # deviations a block that the CUSUM forgives
+SLACK = 0.35  # deviations a block that the CUSUM forgives
 SURPRISE = 3.0  # the most that one block counts for, so that one burst is no drift
-ALARM = 14.0  # the CUSUM's threshold
+ALARM = 15.0  # the CUSUM's threshold
+SUSPECT = 8.5  # the CUSUM above which the past stops learning
+SQUASH = 2.1  # mean deviations from the middle at which values start to be squashed
 REGIONS = 3
-_WHAT = ("level", "spread", "shape", "shape")
+_WHAT = ("level", "spread", *["shape"] * (ORDERS - 2))
 _COUNT, _SUM, _SQUARES, _PRODUCTS, _PREVIOUS, _UP, _DOWN = range(7)
 
 
@@ -110,7 +112,7 @@ def _set_scales(recent: Array, before: Array, scale: Array) -> None:
                     offset = max(-3 * spread, min(3 * spread, value - middle))
                     total, size, count = total + offset, size + abs(offset), count + 1
             middle, spread = middle + total / count, size / count if turn else np.inf
-        scale[channel, 0], scale[channel, 1] = middle, max(1.8 * spread, 1e-12 * abs(middle), 1e-150)
+        scale[channel, 0], scale[channel, 1] = middle, max(SQUASH * spread, 1e-12 * abs(middle), 1e-150)
         for cell in range(KEPT):
             before[channel, cell] = recent[channel, cell]
 
@@ -164,6 +166,10 @@ def _test(features: Array, moments: Array) -> float:
             past[_UP] = max(0.0, past[_UP] + surprise - SLACK)
             past[_DOWN] = max(0.0, past[_DOWN] - surprise - SLACK)
             highest = max(highest, past[_UP], past[_DOWN])
+            if max(past[_UP], past[_DOWN]) > SUSPECT:  # learning from a change would hide it
+                past[_PREVIOUS] = mean + max(-SURPRISE, min(SURPRISE, (value - mean) / deviation)) * deviation
+                continue
+            value = max(mean - 4 * deviation, min(mean + 4 * deviation, value))
         past[_COUNT], past[_SUM], past[_SQUARES] = (
             count + 1,
             past[_SUM] + value,

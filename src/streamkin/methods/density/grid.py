@@ -20,6 +20,7 @@ WIDEST_GAP = 1 / 16  # of the probes, the most that an empty stretch or one repe
 OUTLINE = 9  # cells in a channel's outline
 OUTLINE_BLUR = 0.15  # its bandwidth, as a share of the probes
 OUTLINE_SHARE = 0.4  # of a distance
+_LARGEST = 1e300  # leaves float64 room for the tails
 BYTES_PER_CELL = 16  # two halves in float64
 
 
@@ -51,12 +52,13 @@ class Grid:
     """One for each channel, in order, and then the joint ones."""
 
     @classmethod
-    def fit(cls, values: Array, extremes: Array, budget: float) -> Self:
-        """The finest grid that fits in `budget` bytes a stream, placed on a sample of (channels, rows)."""
+    def fit(cls, values: Array, ranges: Array, budget: float) -> Self:
+        """The finest grid that fits in `budget` bytes a stream.
+
+        `values` is a sample of (channels, rows), and `ranges` each stream's extremes: (streams, channels, 2).
+        """
         count = 65 if len(values) == 1 else 33
-        probes = [
-            place_probes(v, np.ones(len(v)), ends, count) for v, ends in zip(values, extremes, strict=True)
-        ]
+        probes = [_first_probes(sample, ranges[:, channel], count) for channel, sample in enumerate(values)]
         for strides in ((4, 8), (4,), (8,), ()):
             grid = cls(np.array(probes), _tables(len(values), strides))
             if grid.cells * BYTES_PER_CELL <= budget:
@@ -126,8 +128,27 @@ class Grid:
         return sparse.csr_array(sparse.block_diag([sparse.coo_array(block) for block in blocks]))
 
 
+def _first_probes(sample: Array, ranges: Array, count: int) -> Array:
+    ranges = ranges[np.isfinite(ranges[:, 0])]
+    weights = np.full(len(sample), 1 / max(1, int(np.sum(~np.isnan(sample)))))
+    extremes = np.array([ranges[:, 0].min(initial=np.inf), ranges[:, 1].max(initial=-np.inf)])
+    probes = place_probes(sample, weights, extremes, count)
+    # In a large fleet a few far streams hold too few of the readings to draw probes, and would look alike.
+    far = ranges[(ranges[:, 0] > probes[-TAIL - 1]) | (ranges[:, 1] < probes[TAIL])].ravel()
+    if len(far) == 0:
+        return probes
+    weights = np.append(weights, np.full(len(far), weight_of_far(len(far))))
+    return place_probes(np.append(sample, far), weights, extremes, count)
+
+
+def weight_of_far(count: int) -> float:
+    """For each of so many values that lie outside the bulk and are owed a probe, all others weighing 1."""
+    return min(0.02, 0.3 / max(1, count))
+
+
 def place_probes(values: Array, weights: Array, extremes: Array, count: int) -> Array:
     """Probes for one channel. Shifting or scaling the values does the same to the probes."""
+    values, extremes = (np.clip(each, -_LARGEST, _LARGEST) for each in (values, extremes))
     known = ~np.isnan(values) & (weights > 0)
     order = np.argsort(values[known])
     values, shares = values[known][order], np.cumsum(weights[known][order])

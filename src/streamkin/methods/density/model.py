@@ -117,7 +117,8 @@ class DensityModel:
         # In tenths, so that the smoothing matrix is seldom made anew.
         bandwidth = round(tuning.bandwidth(shares, readings), 1)
         model = self if bandwidth == self.bandwidth else replace(self, bandwidth=bandwidth)
-        share = halves[:, 0].sum(axis=1, keepdims=True) / halves.sum(axis=(1, 2))[:, None]
+        totals = halves.sum(axis=2)
+        share = totals[:, :1] / totals.sum(axis=1, keepdims=True)
         apart = (model._roots(halves[:, 0]) - model._roots(halves[:, 1])) * np.sqrt(share * (1 - share))
         noisiness = tuning.noisiness(apart, readings)
         grid = self.grid if first else tuning.refit(self.grid, shares, latest)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamkin.compiled import Array
-from streamkin.methods.density.grid import BULK, TAIL, Grid, place_probes
+from streamkin.methods.density.grid import TAIL, Grid, place_probes, weight_of_far
 
 ESCAPED = 0.05  # a stream with this share of its mass in a tail has left the range; less is a wild value
 FINER = 2.5  # a new grid must tell this many times more of the latest values apart to be worth a regrid
@@ -23,7 +23,7 @@ def refit(grid: Grid, marginals: Array, latest: Array) -> Grid:
         below = (values < probes[TAIL]) & (shares[:, :TAIL].sum(axis=1) > ESCAPED)
         above = (values > probes[-TAIL - 1]) & (shares[:, -TAIL:].sum(axis=1) > ESCAPED)
         # The tails' probes are too far apart to say where their mass lies, so the latest values stand in.
-        weights = 0.25 / len(values) + 4 * BULK * (below | above)
+        weights = 0.25 / len(values) + weight_of_far(int(np.sum(below | above))) * (below | above)
         better = place_probes(
             np.concatenate([probes[TAIL:-TAIL], values]),
             np.concatenate([shares[:, TAIL:-TAIL].mean(axis=0), weights]),

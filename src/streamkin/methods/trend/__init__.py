@@ -9,7 +9,7 @@ from streamkin.errors import InputError
 from streamkin.methods.trend.model import TrendModel
 from streamkin.methods.trend.scale import Scale
 from streamkin.survey import Survey
-from streamkin.times import Duration, Step, length_of
+from streamkin.times import Duration, Step, is_whole, length_of
 
 DEFAULT_WINDOW = 256  # a year of trading days, or four hours of minutes
 SHORTEST_WINDOW = 4  # fewer ticks have no shape
@@ -40,7 +40,7 @@ class Trend:
         self.check((), None)
 
     def check(self, channels: Sequence[str], dated: bool | None) -> None:
-        if isinstance(self.window, numbers.Integral):
+        if is_whole(self.window):
             _checked(int(self.window))
         elif self.window is not None:
             length_of(self.window, "window", dated)
@@ -65,7 +65,7 @@ class Trend:
     def _ticks(self, step: Step) -> int:
         if self.window is None:
             return DEFAULT_WINDOW
-        if isinstance(self.window, numbers.Integral):
+        if is_whole(self.window):
             return int(self.window)
         ticks = round(length_of(self.window, "window", step.dated) / step.length)
         return _checked(ticks, f" at a step of {step}. Change the window or the step")

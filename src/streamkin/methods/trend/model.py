@@ -44,7 +44,9 @@ class TrendModel:
         return Ruler(
             centred=self.scale.summed,
             negligible=0.1,
-            far=0.7,
+            far=0.85
+            if self.scale.summed
+            else 0.5,  # paths have fewer ways to differ, so chance sets them wider
             nearest_line=0.6,
             least_reach=1.3,
             alike=0.15,
