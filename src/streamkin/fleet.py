@@ -15,7 +15,7 @@ from streamkin.inputs import Layout, load
 from streamkin.methods import Method
 from streamkin.readings import Readings, StreamId
 from streamkin.results import Event, Explanation, Neighbour, Snapshot
-from streamkin.times import Duration
+from streamkin.times import Duration, is_whole
 
 Progress = Callable[[float], None]
 """Told the share of the work that is done."""
@@ -63,7 +63,7 @@ class Fleet:
         lateness: Duration | None = None,
         shards: int = 1,
     ) -> None:
-        if not isinstance(shards, int) or not 1 <= shards <= 1024:
+        if not is_whole(shards) or not 1 <= shards <= 1024:
             raise InputError(f"shards must be a whole number from 1 to 1,024, not {shards!r}.")
         self._live = Live(Settings(method, groups, sensitivity, every, lateness), shards)
         self._singles = Singles(self._live)

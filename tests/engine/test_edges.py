@@ -1,5 +1,6 @@
 """Bad input and settings, odd but valid input, and awkward places to run."""
 
+import itertools
 import multiprocessing
 import os
 import shutil
@@ -118,8 +119,8 @@ def test_a_single_readings_time_may_take_many_forms():
     ]
     for form in [*forms, np.datetime64("2024-03-04T12", "ns"), "2024-03-04T12:00:00Z"]:
         fleet = sk.Fleet(sk.Density(step="1h"))
-        fleet.add("a", date(2024, 3, 4), 1.0)
-        fleet.add("a", form, 1.0)
+        for time, stream in itertools.product([date(2024, 3, 4)] * 3 + [form], "abc"):
+            fleet.add(stream, time, 1.0)
         fleet.regroup()
         assert fleet.snapshot().time == noon
 

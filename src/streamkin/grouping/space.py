@@ -45,8 +45,7 @@ def _guesses(points: Array, known: Array, gappy: Array) -> Array:
     sums, counts = np.zeros((2, len(gappy), points.shape[1]), np.float32)
     for donor in donors.T:
         sums, counts = sums + points[donor], counts + has[donor]
-    guesses: Array = sums / np.maximum(counts, 1)
-    return guesses
+    return np.asarray(sums / np.maximum(counts, 1))
 
 
 def _spliced(points: Array, known: Array, guesses: Array, centred: bool) -> Array:
