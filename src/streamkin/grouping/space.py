@@ -61,7 +61,7 @@ def principal(points: Array) -> Array:
     """The points' coordinates along their main directions, by subspace iteration."""
     centred = points - points.mean(axis=0)
     if min(centred.shape) <= DIRECTIONS + 1:
-        return centred.astype(np.float64)
+        return np.asarray(centred, np.float64)
     basis = np.random.default_rng(0).standard_normal((len(points), 2 * DIRECTIONS), np.float32)
     for _ in range(3):
         basis = np.linalg.qr(centred @ (centred.T @ basis))[0]
