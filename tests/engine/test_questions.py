@@ -1,5 +1,7 @@
 """`neighbours` and `explain`."""
 
+import pickle
+
 import numpy as np
 import pytest
 from fleets import BELLS, TIDES, by_stream, names_of, news, table
@@ -90,3 +92,12 @@ def test_an_unknown_stream_is_named(world, stream):
         for ask in (asked.explain, asked.neighbours):
             with pytest.raises(sk.InputError, match=f"no stream {stream!r}"):
                 ask(stream)
+
+
+def test_a_pickled_snapshot_gives_the_same_answers(world):
+    streams = world.fleet(100)
+    for snapshot in (world.cluster(streams), world.follow(streams)[0].snapshot()):
+        explained, drawn = snapshot.explain("b3"), snapshot.sparkline("b3")
+        copy = pickle.loads(pickle.dumps(snapshot))
+        assert copy.to_arrow().equals(snapshot.to_arrow())
+        assert (copy.groups, copy.explain("b3"), copy.sparkline("b3")) == (snapshot.groups, explained, drawn)

@@ -88,6 +88,10 @@ class Memo:
     def __init__(self) -> None:
         self._kept: tuple[Hashable, Peers] | None = None
 
+    def __reduce__(self) -> tuple[type["Memo"], tuple[()]]:
+        """A copy starts empty: what is kept holds weak references, and can be worked out again."""
+        return Memo, ()
+
     def peers(self, coordinator: Coordinator, regroups: int) -> Peers:
         stamp = regroups, coordinator.clock.now, sum(shard.intake.absorbed for shard in coordinator.shards)
         if self._kept is None or self._kept[0] != stamp:
