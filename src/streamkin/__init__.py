@@ -1,23 +1,6 @@
 """Find which live streams behave alike, and which one has left its peers."""
 
-from streamkin.errors import InputError
-from streamkin.fleet import Fleet, cluster, replay
-from streamkin.methods.density import Density
-from streamkin.methods.trend import Trend
-from streamkin.results import Counts, Difference, Event, Explanation, Group, Neighbour, Snapshot
+import lazy_loader
 
-__all__ = [
-    "Counts",
-    "Density",
-    "Difference",
-    "Event",
-    "Explanation",
-    "Fleet",
-    "Group",
-    "InputError",
-    "Neighbour",
-    "Snapshot",
-    "Trend",
-    "cluster",
-    "replay",
-]
+# The names are in __init__.pyi. The engine takes half a second to import, which `--help` should not wait for.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -4,7 +4,6 @@ import io
 import os
 import sys
 
-from streamkin.cli.commands import app
 from streamkin.cli.text import printable
 from streamkin.errors import InputError
 
@@ -13,7 +12,11 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # an id may hold letters that the output's encoding lacks
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        from streamkin.cli.commands import app  # here, since Ctrl-C may come during the import
+
         app()
+    except KeyboardInterrupt:
+        sys.exit(130)
     except InputError as error:
         print(f"streamkin: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)

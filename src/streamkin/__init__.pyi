@@ -1,0 +1,13 @@
+from .errors import InputError as InputError
+from .fleet import Fleet as Fleet
+from .fleet import cluster as cluster
+from .fleet import replay as replay
+from .methods.density import Density as Density
+from .methods.trend import Trend as Trend
+from .results import Counts as Counts
+from .results import Difference as Difference
+from .results import Event as Event
+from .results import Explanation as Explanation
+from .results import Group as Group
+from .results import Neighbour as Neighbour
+from .results import Snapshot as Snapshot
