@@ -101,6 +101,11 @@ class Fleet:
                 yield events
         yield from self._live.finish()
 
+    def finish(self) -> list[Event]:
+        """End the open ticks, as at the end of a recording. Readings for them are late from now on."""
+        self._singles.flush()
+        return _all(self._live.finish())
+
     def snapshot(self) -> Snapshot:
         """The answer of the latest regroup. Looking changes nothing."""
         self._singles.flush()

@@ -19,7 +19,7 @@ NO_GROUP = -1
 
 EventKind = Literal[
     "joined", "moved", "outlier", "recovered", "drifted", "stale", "retired",
-    "formed", "split", "merged", "ended", "group_drifted", "regridded",
+    "formed", "split", "merged", "ended", "group_drifted", "regridded", "resumed",
 ]  # fmt: skip
 Structure = Literal["clear", "weak", "alike", "unrelated", "too few"]
 
@@ -64,6 +64,7 @@ _SENTENCES = {
     "ended": "group {group} ended",
     "group_drifted": "group {group} drifted as one: {how}",
     "regridded": "the grid was refitted to the values",
+    "resumed": "the run went on from its stored state",
 }
 
 

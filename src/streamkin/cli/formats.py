@@ -3,13 +3,13 @@
 import csv
 import json
 from dataclasses import asdict
-from datetime import datetime
 from typing import Any, TextIO
 
 import pyarrow as pa
 
 from streamkin import Event, Snapshot
 from streamkin.cli.text import inert_cell, printable
+from streamkin.history import iso
 from streamkin.times import public_time
 
 
@@ -42,16 +42,12 @@ def _columns(snapshot: Snapshot) -> dict[str, list[Any]]:
     since = table["since"].combine_chunks().dictionary_encode(null_encoding="encode")
     dated = pa.types.is_timestamp(since.dictionary.type)
     numbers = since.dictionary.cast(pa.int64() if dated else pa.float64()).to_pylist()
-    times = [None if time is None else _plain(public_time(time, dated)) for time in numbers]
+    times = [None if time is None else iso(public_time(time, dated)) for time in numbers]
     columns: dict[str, list[Any]] = table.drop_columns("since").to_pydict()
     return columns | {"since": [times[index] for index in since.indices.to_pylist()]}
 
 
-def _plain(value: Any) -> Any:
-    return value.isoformat().replace("+00:00", "Z") if isinstance(value, datetime) else value
-
-
 def _json(value: Any) -> str:
-    text = json.dumps(value, default=_plain, ensure_ascii=False)
+    text = json.dumps(value, default=iso, ensure_ascii=False)
     # JSON escapes only the first 32 control characters. The rest can be spelled out as well.
-    return text if text.isprintable() or printable(text) == text else json.dumps(value, default=_plain)
+    return text if text.isprintable() or printable(text) == text else json.dumps(value, default=iso)

@@ -18,6 +18,8 @@ def load(data: object, layout: Layout = DEFAULTS) -> Dataset:
     >>> [len(chunk) for chunk in load({"time": [1, 2], "a": [0.5, 0.6], "b": [0.1, None]})]
     [3]
     """
+    if isinstance(data, Dataset):
+        return data
     # Imported here, so that `--help` pays for no reader and a live fleet for no file format.
     if isinstance(data, (str, os.PathLike, list, tuple)):
         import streamkin.inputs.files as files
