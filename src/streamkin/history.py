@@ -113,7 +113,11 @@ class History:
             _number(time),
         )
         dated = bool(self.dated)
-        return [Place(*row[:3], public_time(row[3], dated)) for row in rows if row[2] != "retired"]
+        return [
+            Place(stream, group, state, public_time(since, dated))
+            for stream, group, state, since, _ in rows
+            if state != "retired"
+        ]
 
     def cursor(self, outbox: str) -> int:
         """The last id that this outbox has delivered. A new one starts after the events so far.
