@@ -12,6 +12,7 @@ from streamkin.profiles import Ruler, distances_to_all, distances_to_own, mean_p
 
 DEVIATIONS = 6.0  # robust ones, from a group's usual distance to its line
 BORROWED = 6  # a group's spread counts as much as the fleet's once it has this many members
+BORROWED_SHARE = 0.02  # and this share of the fleet; else a ragged set of faults would shelter all others
 FARTHEST_LINE = 2.0  # no two unit rows are farther apart
 _MAD_TO_DEVIATION = 1.4826
 
@@ -42,9 +43,10 @@ class Centres:
         ratio = distance / np.sqrt(radius[labels] ** 2 + noise)
         usual = medians(ratio, labels, sampled)
         spread = _MAD_TO_DEVIATION * medians(np.abs(ratio - usual[labels]), labels, sampled)
-        fleet = weighted_median(spread, np.bincount(labels, sample.weights[rows], count))
-        spread = (sampled * spread + BORROWED * fleet) / (sampled + BORROWED)
-        reach = np.maximum(usual + DEVIATIONS * spread, ruler.least_reach)
+        sizes = np.bincount(labels, sample.weights[rows], count)
+        borrowed = max(BORROWED, BORROWED_SHARE * sizes.sum())
+        spread = (sizes * spread + borrowed * weighted_median(spread, sizes)) / (sizes + borrowed)
+        reach = usual + DEVIATIONS * spread
         return cls(means, sampled, radius, reach, ruler, sensitivity)
 
     def __len__(self) -> int:
@@ -77,9 +79,10 @@ class Centres:
 
     def lines(self, groups: Array, noise: Array) -> Array:
         """The outlier line of each group for a stream with this sampling noise."""
-        lines = self.reach[groups] * np.sqrt(self.radius[groups] ** 2 + noise)
-        lines = np.clip(lines, self.ruler.nearest_line, FARTHEST_LINE) / self.sensitivity
-        return np.asarray(lines)
+        expected = self.radius[groups] ** 2 + noise
+        least = self.ruler.least_reach**2 * expected + self.ruler.nearest_line**2
+        lines = np.sqrt(np.maximum(self.reach[groups] ** 2 * expected, least))
+        return np.asarray(np.minimum(lines, FARTHEST_LINE) / self.sensitivity)
 
 
 def medians(values: Array, labels: Array, counts: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The grouping for `groups=k`: the natural groups if they are k, else the k most compact ones."""
+"""The grouping for `groups=k`: the k most compact groups of the streams that are not outliers."""
 
 from dataclasses import dataclass
 
@@ -25,13 +25,10 @@ class Counted:
 
     def propose(self, sample: Sample, ruler: Ruler) -> Array:
         points = points_of(sample.profiles.cells, ruler.centred)
-        natural = sample._replace(labels=Natural().propose(sample, ruler))
-        labels = natural.labels
-        if natural.groups != self.count:
-            rows = self._inliers(natural, ruler)
-            main = principal(points[rows])
-            labels = np.full(len(points), -1)
-            labels[rows] = polished(main, ward_cut(main, self.count), rounds=8)
+        rows = self._inliers(sample._replace(labels=Natural().propose(sample, ruler)), ruler)
+        main = principal(points[rows])
+        labels = np.full(len(points), -1)
+        labels[rows] = polished(main, ward_cut(main, self.count), rounds=8)
         if len(np.unique(sample.labels[sample.labels >= 0])) == self.count:
             old, new = (_scatter(points, each, labels >= 0) for each in (sample.labels, labels))
             if new >= WORTH_CHANGING * old:

@@ -12,7 +12,7 @@ from streamkin.compiled import Array
 from streamkin.grouping import FOUNDERS, Sample
 from streamkin.grouping.centres import Centres, weighted_median
 from streamkin.grouping.gaps import Bar, merged
-from streamkin.grouping.space import Points, points_of, polished, principal, renumbered, ward_cut
+from streamkin.grouping.space import Points, means_of, points_of, polished, principal, renumbered, ward_cut
 from streamkin.profiles import Ruler
 
 MOST_PIECES = 48  # at a time; a group that still holds several is cut again at its next review
@@ -35,10 +35,9 @@ class Natural:
         bar = Bar(max(ruler.far, _width(points)), ruler.negligible, worth, ruler.caution)
         if sample.groups == 0:
             return _without_strays(sample, _divide(points, bar), ruler)
-        labels = np.full(len(sample.labels), -1)
-        for group in range(-1, sample.groups):
-            rows = np.flatnonzero(sample.labels == group)
-            parts = _divide(points.among(rows), bar._replace(height=bar.height * SPLIT_HEIGHT))
+        labels, within = np.full(len(sample.labels), -1), bar._replace(height=bar.height * SPLIT_HEIGHT)
+        for rows in _blocks(sample, points, ruler):
+            parts = _divide(points.among(rows), within)
             labels[rows] = np.where(parts < 0, -1, parts + labels.max() + 1)
         labels = _without_strays(sample, labels, ruler)
         return merged(points, labels, bar._replace(height=bar.height * MERGE_HEIGHT))
@@ -54,6 +53,27 @@ def _width(points: Points) -> float:
     return float(np.sqrt(np.average(np.minimum(squares, 1), weights=weights)))
 
 
+def _blocks(sample: Sample, points: Points, ruler: Ruler) -> list[Array]:
+    """The rows of each group; then the outliers that are close to another, and the other outliers.
+
+    Outliers scatter so widely that a small group would not stand out among them.
+    """
+    groups = [np.flatnonzero(sample.labels == group) for group in range(sample.groups)]
+    rows = np.flatnonzero(sample.labels < 0)
+    if len(rows) < 4:
+        return [*groups, rows]
+    dots = points.rows[rows] @ points.rows[rows].T
+    squared = dots.diagonal()[:, None] + dots.diagonal() - 2 * dots
+    line = _usual_line(Centres.of(sample, sample.groups, ruler), sample)
+    close = np.partition(squared, 1, axis=1)[:, 1] < line**2
+    return [*groups, rows[close], rows[~close]]
+
+
+def _usual_line(centres: Centres, sample: Sample) -> float:
+    sizes = np.bincount(sample.labels + 1, sample.weights)[1:]
+    return weighted_median(centres.lines(np.arange(len(centres)), np.zeros(1)), sizes)
+
+
 def _divide(points: Points, bar: Bar) -> Array:
     """Labels for the groups among these points."""
     count = len(points.rows)
@@ -63,7 +83,20 @@ def _divide(points: Points, bar: Bar) -> Array:
     labels = polished(main, ward_cut(main, min(MOST_PIECES, max(count // 3, min(count // 2, 4)))))
     for _ in range(2):  # merging moves the means, and with them some streams
         labels = polished(main, merged(points, renumbered(labels, least=2), bar))
-    return renumbered(labels, least=2)
+    return _with_singles(main, renumbered(labels, least=2))
+
+
+def _with_singles(points: Array, labels: Array) -> Array:
+    """A stream that was cut off alone could not be tested. It rejoins a set that it is near enough to."""
+    placed = labels >= 0
+    if placed.all() or not placed.any():
+        return labels
+    means, sizes = means_of(points[placed], labels[placed]), np.bincount(labels[placed])
+    scatter = np.bincount(labels[placed], np.sum((points[placed] - means[labels[placed]]) ** 2, axis=1))
+    squared = np.sum((points[~placed, None] - means) ** 2, axis=2)
+    nearest = squared.argmin(axis=1)
+    labels[~placed] = np.where(squared.min(axis=1) < 9 * (scatter / (sizes - 1))[nearest], nearest, -1)
+    return labels
 
 
 def _without_strays(sample: Sample, labels: Array, ruler: Ruler) -> Array:
@@ -71,12 +104,15 @@ def _without_strays(sample: Sample, labels: Array, ruler: Ruler) -> Array:
     count = labels.max(initial=-1) + 1
     if count < 2:
         return labels
-    centres = Centres.of(sample._replace(labels=labels), count, ruler)
+    proposed = sample._replace(labels=labels)
+    centres = Centres.of(proposed, count, ruler)
     sizes = np.bincount(labels + 1, sample.weights)[1:]
-    usual_line = weighted_median(centres.lines(np.arange(count), np.zeros(1)), sizes)
-    strays = (centres.radius > usual_line) & (centres.radius > 0.7 * centres.to_nearest)
-    strays &= sizes < max(CROWD, 0.1 * sample.weights.sum())
-    strays |= sizes < min(FOUNDERS, RARE * sample.weights.sum())
+    lines = centres.lines(np.arange(count), np.zeros(1))
+    shares, usual_line = sizes / sample.weights.sum(), _usual_line(centres, proposed)
+    wider = np.hypot(1.5 * weighted_median(centres.radius, sizes), ruler.nearest_line / 2)
+    loose = (centres.radius > usual_line) & ((sizes < CROWD) | (shares < 0.1))
+    loose |= (centres.radius > wider) & (shares < 0.05)
+    strays = (loose & (lines > centres.to_nearest)) | ((sizes < FOUNDERS) & (shares < RARE))
     for group in range(sample.groups):  # a service loosens in a quiet spell, and is still a group
         own = labels[(sample.labels == group) & (labels >= 0)]
         if len(own) >= CROWD:

@@ -13,7 +13,7 @@ from streamkin.profiles import Profiles
 
 MOVE_MARGIN = 0.2  # a member would move once it is this share of the way between two centres past the middle
 REENTRY = 0.85  # the score below which a stream from outside joins a group
-SNUG = 0.5  # of the nearest line: a stream this close to a centre has peers, whatever became of its kin
+SNUG = 0.75  # of the nearest line: a stream this close to a centre has peers, whatever became of its kin
 CELLS_AT_A_TIME = 1 << 18  # a block of profiles that stays in the second-level cache
 
 

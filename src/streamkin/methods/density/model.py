@@ -50,9 +50,7 @@ class DensityModel:
     @cached_property
     def ruler(self) -> Ruler:
         # Two normal densities that are s deviations apart have a distance of about 0.4 s.
-        ruler = Ruler(
-            centred=False, negligible=0.045, far=0.13, nearest_line=0.25, least_reach=2.5, alike=0.8
-        )
+        ruler = Ruler(centred=False, negligible=0.045, far=0.13, nearest_line=0.2, least_reach=2.5, alike=0.8)
         return ruler.over(len(self.channels))
 
     @cached_property

@@ -47,8 +47,8 @@ class TrendModel:
             far=0.85
             if self.scale.summed
             else 0.5,  # paths have fewer ways to differ, so chance sets them wider
-            nearest_line=0.6,
-            least_reach=1.3,
+            nearest_line=0.4,
+            least_reach=1.25,
             alike=0.15,
             caution=self.caution,
         ).over(len(self.channels))
