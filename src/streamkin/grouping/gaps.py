@@ -29,19 +29,17 @@ class Bar(NamedTuple):
     negligible: float
     worth: float
     """The streams whose scatter a split must remove. Without this, each pair of twins would be a group."""
-    height: float
-    """Scales all the evidence needed."""
 
 
-def merged(points: Points, labels: Array, bar: Bar) -> Array:
-    """Merge pairs of sets until every pair clears the bar.
+def merged(points: Points, labels: Array, bar: Bar, heights: Array) -> Array:
+    """Merge pairs of sets until every pair clears the bar, scaled by the greater of their `heights`.
 
     The pair that adds the least scatter goes first. Taking the least distinct would grow one wide set, from
     which nothing is distinct, until it had swallowed the rest.
     """
-    labels = renumbered(labels)
+    labels = labels.copy()
     if labels.max(initial=-1) > 0:
-        _merge(*_dots(points.rows, labels), points.noise, points.weights, labels, *bar)
+        _merge(*_dots(points.rows, labels), points.noise, points.weights, labels, heights.copy(), *bar)
     return renumbered(labels)
 
 
@@ -116,8 +114,8 @@ def _strength(
 
 @kernel
 def _merge(
-    dots: Array, squares: Array, noise: Array, weights: Array, labels: Array,
-    far: float, negligible: float, worth: float, height: float,
+    dots: Array, squares: Array, noise: Array, weights: Array, labels: Array, heights: Array,
+    far: float, negligible: float, worth: float,
 ) -> None:  # fmt: skip
     count = dots.shape[1]
     members, sizes = np.empty((count, len(labels)), np.int64), np.zeros(count, np.int64)
@@ -135,7 +133,8 @@ def _merge(
             for a in range(b if sizes[b] else 0):
                 if sizes[a] and changed in (-1, a, b):
                     apart = _separation(dots, squares, a, members[a, : sizes[a]], b, members[b, : sizes[b]])
-                    distinct = _strength(apart, totals[a], totals[b], far, negligible, worth) >= height
+                    strength = _strength(apart, totals[a], totals[b], far, negligible, worth)
+                    distinct = strength >= max(heights[a], heights[b])
                     costs[b, a] = np.inf if distinct else _added_scatter(apart[0], totals[a], totals[b])
                 if sizes[a] and costs[b, a] < least:
                     least, keep, drop = costs[b, a], a, b
@@ -147,4 +146,5 @@ def _merge(
             dots[row, keep] += dots[row, drop]
         for at in range(3):
             totals[keep, at] += totals[drop, at]
+        heights[keep] = min(heights[keep], heights[drop])
         sizes[keep], sizes[drop], changed = sizes[keep] + sizes[drop], 0, keep

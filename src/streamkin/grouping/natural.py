@@ -17,7 +17,8 @@ from streamkin.profiles import Ruler
 
 MOST_PIECES = 48  # at a time; a group that still holds several is cut again at its next review
 SPLIT_HEIGHT = 1.25  # of the bar, to split a standing group
-MERGE_HEIGHT = 0.55  # and to stay apart from one
+NEW_HEIGHT = 1.0  # for a new group to stand apart from all others
+MERGE_HEIGHT = 0.55  # and for standing groups to stay apart
 WORTH = 0.6  # times the log of the fleet's size: a larger fleet offers more chances to find a small clique
 RARE = 0.004  # fewer than FOUNDERS streams that are less than this share of the fleet are outliers
 CROWD = 10  # strays are no longer outliers when they are this many, and a tenth of the fleet
@@ -32,15 +33,16 @@ class Natural:
         cells, noise = sample.profiles
         points = Points(points_of(cells, ruler.centred), noise, sample.weights)
         worth = WORTH * np.log(sample.weights.sum())
-        bar = Bar(max(ruler.far, _width(points)), ruler.negligible, worth, ruler.caution)
+        bar = Bar(max(ruler.far, _width(points)), ruler.negligible, worth)
         if sample.groups == 0:
-            return _without_strays(sample, _divide(points, bar), ruler)
-        labels, within = np.full(len(sample.labels), -1), bar._replace(height=bar.height * SPLIT_HEIGHT)
+            return _without_strays(sample, _divide(points, bar, ruler.caution), ruler)
+        labels = np.full(len(sample.labels), -1)
         for rows in _blocks(sample, points, ruler):
-            parts = _divide(points.among(rows), within)
+            parts = _divide(points.among(rows), bar, ruler.caution * SPLIT_HEIGHT)
             labels[rows] = np.where(parts < 0, -1, parts + labels.max() + 1)
         labels = _without_strays(sample, labels, ruler)
-        return merged(points, labels, bar._replace(height=bar.height * MERGE_HEIGHT))
+        heights = np.where(_inherited(sample, labels) > 0, MERGE_HEIGHT, NEW_HEIGHT)
+        return merged(points, labels, bar, ruler.caution * heights)
 
 
 def _width(points: Points) -> float:
@@ -74,7 +76,7 @@ def _usual_line(centres: Centres, sample: Sample) -> float:
     return weighted_median(centres.lines(np.arange(len(centres)), np.zeros(1)), sizes)
 
 
-def _divide(points: Points, bar: Bar) -> Array:
+def _divide(points: Points, bar: Bar, height: float) -> Array:
     """Labels for the groups among these points."""
     count = len(points.rows)
     if count < 4:
@@ -82,7 +84,8 @@ def _divide(points: Points, bar: Bar) -> Array:
     main = principal(points.rows)
     labels = polished(main, ward_cut(main, min(MOST_PIECES, max(count // 3, min(count // 2, 4)))))
     for _ in range(2):  # merging moves the means, and with them some streams
-        labels = polished(main, merged(points, renumbered(labels, least=2), bar))
+        labels = renumbered(labels, least=2)
+        labels = polished(main, merged(points, labels, bar, np.full(labels.max() + 1, height)))
     return _with_singles(main, renumbered(labels, least=2))
 
 
@@ -113,8 +116,15 @@ def _without_strays(sample: Sample, labels: Array, ruler: Ruler) -> Array:
     loose = (centres.radius > usual_line) & ((sizes < CROWD) | (shares < 0.1))
     loose |= (centres.radius > wider) & (shares < 0.05)
     strays = (loose & (lines > centres.to_nearest)) | ((sizes < FOUNDERS) & (shares < RARE))
-    for group in range(sample.groups):  # a service loosens in a quiet spell, and is still a group
-        own = labels[(sample.labels == group) & (labels >= 0)]
-        if len(own) >= CROWD:
-            strays[np.bincount(own).argmax()] = False
+    strays &= _inherited(sample, labels) < CROWD  # a service loosens in a quiet spell, and is still a group
     return renumbered(np.where(np.isin(labels, np.flatnonzero(strays)), -1, labels))
+
+
+def _inherited(sample: Sample, labels: Array) -> Array:
+    """For each set that is the main part of a standing group, the rows that it has from it; else 0."""
+    overlap = np.zeros((sample.groups + 1, labels.max(initial=-1) + 2), np.int64)
+    np.add.at(overlap, (sample.labels, labels), 1)  # the last row and column are for -1
+    overlap, inherited = overlap[:-1], np.zeros(overlap.shape[1], np.int64)
+    overlap[:, -1] = 0
+    np.maximum.at(inherited, overlap.argmax(axis=1), overlap.max(axis=1))
+    return inherited[:-1]

@@ -13,7 +13,6 @@ from streamkin.profiles import Profiles
 
 MOVE_MARGIN = 0.2  # a member would move once it is this share of the way between two centres past the middle
 REENTRY = 0.85  # the score below which a stream from outside joins a group
-SNUG = 0.75  # of the nearest line: a stream this close to a centre has peers, whatever became of its kin
 CELLS_AT_A_TIME = 1 << 18  # a block of profiles that stays in the second-level cache
 
 
@@ -76,9 +75,8 @@ def judge(streams: Standing, profiles_of: Callable[[Array], Profiles], verdict: 
     in_blocks(measure, len(slots), centres.cells[0].size)
     rows = np.flatnonzero(lonely)
     rows = rows[~np.append(np.isin(verdict.ids, verdict.formed), False)[wish[rows]]]
-    alone = centres.sensitivity * np.minimum(
-        lonely[rows], distance[rows] / (SNUG * centres.ruler.nearest_line)
-    )
+    # Within the nearest line of a centre, a stream has peers whatever became of its kin.
+    alone = centres.sensitivity * np.minimum(lonely[rows], distance[rows] / centres.ruler.nearest_line)
     score[rows] = np.maximum(score[rows], alone)
     rows = rows[alone > np.where(own[rows] < 0, REENTRY, 1)]
     wish[rows], fits[rows] = -1, False

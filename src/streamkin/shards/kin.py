@@ -15,7 +15,7 @@ from streamkin.store import Column, Store
 KIN = 5  # streams: enough that one of them leaving is no loss
 CLEAR_BOND = 0.2  # the correlation with its kin that a stream must have had, for its loss to show
 LOST = 0.4  # it is alone at this share of what it had
-NEW_KIN = 0.15  # unless its closest now are this far beyond chance, and as close as three quarters of that
+NEW_KIN = 0.15  # unless its closest now are this far beyond chance, and as close as its kin used to be
 CALM = 0.6  # while its loneliness is above this, it keeps its kin and learns nothing
 
 COLUMNS = {
@@ -68,7 +68,7 @@ def check(
     due = (chosen < 0) | (tick - chosen >= window) | np.isnan(bond)
     rows = np.flatnonzero(due | (lonely > CALM))
     kin, closeness = landmarks.closest(keys[rows], wiggles[rows])
-    rehomed = (lonely[rows] > CALM) & (closeness > np.fmax(landmarks.chance + NEW_KIN, 0.75 * expected[rows]))
+    rehomed = (lonely[rows] > CALM) & (closeness > np.fmax(landmarks.chance + NEW_KIN, expected[rows]))
     lonely[rows[rehomed]], bond[rows[rehomed]] = 0, np.nan  # a bond that was traded in teaches nothing
     members["lonely"][slots] = lonely
     choosing = lonely[rows] <= CALM
