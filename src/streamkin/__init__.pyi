@@ -1,4 +1,5 @@
 from .errors import InputError as InputError
+from .estimates import Estimate as Estimate
 from .fleet import Fleet as Fleet
 from .fleet import cluster as cluster
 from .fleet import replay as replay
@@ -11,3 +12,4 @@ from .results import Explanation as Explanation
 from .results import Group as Group
 from .results import Neighbour as Neighbour
 from .results import Snapshot as Snapshot
+from .skimming import Skimmer as Skimmer

@@ -1,6 +1,6 @@
 """The public calls: `Fleet` for live streams, `cluster` for one answer, `replay` for a file as if live."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,9 @@ from streamkin.engine.once import group_once
 from streamkin.engine.settings import Settings
 from streamkin.engine.singles import Singles, Values
 from streamkin.errors import InputError
+from streamkin.estimates import Estimate
 from streamkin.inputs import Layout, load
-from streamkin.methods import Method
+from streamkin.methods import Granularity, Method
 from streamkin.readings import Readings, StreamId
 from streamkin.results import Event, Explanation, Neighbour, Snapshot
 from streamkin.times import Duration, is_whole
@@ -120,6 +121,27 @@ class Fleet:
         """Where the stream stands, since when, and how it differs from its peers."""
         self._singles.flush()
         return self._live.answers.explain(stream)
+
+    def density(self, stream: StreamId, channels: Sequence[str] | None = None) -> Estimate:
+        """Under Density, the stream's joint density over these channels, or over all of them."""
+        self._singles.flush()
+        return self._live.answers.density(stream, channels)
+
+    def regrid(self, granularity: int) -> list[Event]:
+        """Move all densities to a coarser or finer grid, history included. A `Skimmer` does so as needed."""
+        self._singles.flush()
+        return self._live.regrid(granularity)
+
+    @property
+    def granularity(self) -> Granularity | None:
+        """How fine the grid is and may be. None under Trend, and while the first readings are held."""
+        return self._live.granularity
+
+    @property
+    def received(self) -> int:
+        """The readings so far, as in a snapshot's counts."""
+        self._singles.flush()
+        return self._live.received
 
     def _receive(self, chunks: list[Readings]) -> None:
         self._singles.flush()

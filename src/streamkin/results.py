@@ -1,10 +1,10 @@
 """What users get back: events, snapshots and explanations."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,6 +12,9 @@ import pyarrow.compute as pc
 from streamkin.errors import InputError
 from streamkin.readings import StreamId
 from streamkin.times import Time, spell_time
+
+if TYPE_CHECKING:
+    from streamkin.estimates import Estimate
 
 STATES = ("warming", "member", "outlier", "stale")
 WARMING, MEMBER, OUTLIER, STALE = range(len(STATES))
@@ -39,6 +42,8 @@ class Event:
 
     @property
     def sentence(self) -> str:
+        if "granularity" in self.details:
+            return "the grid went from granularity {from} to {granularity}".format_map(self.details)
         source = self.details.get("from")
         count = len(self.details.get("streams", ()))
         return _SENTENCES[self.kind].format(
@@ -150,6 +155,8 @@ class Witness(Protocol):
 
     def explain(self, stream: StreamId) -> Explanation: ...
 
+    def density(self, stream: StreamId, channels: Sequence[str] | None = None) -> "Estimate": ...
+
     def drawings(self, snapshot: "Snapshot") -> Drawings: ...
 
 
@@ -200,6 +207,10 @@ class Snapshot:
     def explain(self, stream: StreamId) -> Explanation:
         """See `Fleet.explain`. A fleet's snapshot asks the fleet as it is now."""
         return self._witness.explain(stream)
+
+    def density(self, stream: StreamId, channels: Sequence[str] | None = None) -> "Estimate":
+        """See `Fleet.density`. A fleet's snapshot asks the fleet as it is now."""
+        return self._witness.density(stream, channels)
 
     def report(self, path: str | os.PathLike[str], *, title: str = "Streams") -> None:
         """Write the findings and their pictures as one HTML file that needs no network.

@@ -51,6 +51,12 @@ class Store:
             self._arrays[name][slots] = column.fill
         self.size = size
 
+    def redeclare(self, name: str, column: Column) -> None:
+        """Give a column another shape. If it is another, its rows are for the caller to fill."""
+        if column != self.columns[name]:
+            self.columns = {**self.columns, name: column}
+            self._arrays[name] = np.empty((len(self._arrays[name]), *column.shape), column.dtype)
+
     def check_room(self, size: int) -> None:
         """Refuse a size that this machine cannot hold, before anything is allocated."""
         each = sum(np.dtype(c.dtype).itemsize * math.prod(c.shape) for c in self.columns.values())

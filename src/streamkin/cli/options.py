@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from streamkin import Density, InputError, Trend
+from streamkin.cli.densities import Probing
 from streamkin.methods import Method
 from streamkin.times import Duration
 
@@ -28,7 +29,7 @@ data_option = functools.partial(_option, "Reading the data (inferred unless give
 
 
 @dataclass
-class Alike:
+class Alike(Probing):
     by: Annotated[By, method_option("trend: they rise and fall together. density: same distribution.")]
     window: Annotated[str | None, method_option("Trend: ticks (256) or a duration (2h) to compare.", "W")] = (
         None
@@ -43,11 +44,13 @@ class Alike:
     def method(self, *, drift: bool = False) -> Method:
         step = duration(self.step)
         if self.by is By.trend:
-            self._refuse(half_life=self.half_life, memory=self.memory, drift=drift or None)
+            self._refuse(half_life=self.half_life, memory=self.memory, drift=drift or None, **self.probing())
             return Trend(duration(self.window), step=step, smoothing=self.smoothing)
         self._refuse(window=self.window, smoothing=self.smoothing)
         memory = Density.memory if self.memory is None else self.memory
-        return Density(duration(self.half_life), step=step, drift=drift, memory=memory)
+        return Density(
+            duration(self.half_life), step=step, memory=memory, **self.density_settings(drift=drift)
+        )
 
     def _refuse(self, **others: object) -> None:
         for name, given in others.items():

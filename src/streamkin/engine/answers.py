@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -15,8 +16,10 @@ from streamkin.engine.coordinator import FEWEST_STREAMS, Coordinator
 from streamkin.engine.peers import Memo, Peers, groups_of
 from streamkin.engine.settings import Form
 from streamkin.errors import InputError
+from streamkin.estimates import Estimate
 from streamkin.grouping.clarity import structure_of
 from streamkin.keys import keys_of
+from streamkin.methods.density.model import DensityModel
 from streamkin.profiles import Profiles
 from streamkin.readings import StreamId
 from streamkin.results import MEMBER, OUTLIER, STATES, Drawings, Explanation, Neighbour, Snapshot, Structure
@@ -104,6 +107,15 @@ class Answers:
         )
         left = group.left if state == MEMBER else home if home == group.id else None
         return wording.explained(facts, left=left, lonely=lonely)
+
+    def density(self, stream: StreamId, channels: Sequence[str] | None = None) -> Estimate:
+        self._look_up(stream)
+        if not (self.coordinator and isinstance(model := self.shards.model, DensityModel)):
+            raise InputError(
+                "Only Density keeps densities, and a fleet only once it has placed its first readings."
+            )
+        shard = self.shards.owner(key := self._key(stream))
+        return model.estimate(shard.view.state, shard.registry.table.find(key), shard.view.now, channels)
 
     def drawings(self, snapshot: Snapshot) -> Drawings:
         from streamkin.engine.gallery import Gallery  # most runs draw nothing

@@ -26,7 +26,8 @@ class Chronicle:
         """Record a regroup. Sizes change only with events, so a quiet one costs nothing."""
         self.regroups += 1
         if events:
-            self._note_sizes(coordinator)
+            if np.isfinite(coordinator.time):  # a regrid can come before the first regroup
+                self._note_sizes(coordinator)
             self._note_events(events)
 
     def timeline(self, now: float, dated: bool) -> Timeline | None:

@@ -13,13 +13,16 @@ from streamkin.engine.chronicle import Chronicle
 from streamkin.engine.coordinator import Coordinator
 from streamkin.engine.peers import Memo
 from streamkin.engine.settings import Form, Settings
+from streamkin.errors import InputError
 from streamkin.keys import keys_of
-from streamkin.methods import Model, Moment
+from streamkin.methods import Granularity, Model, Moment
+from streamkin.methods.density.model import DensityModel
 from streamkin.readings import Batch, Readings
 from streamkin.results import Event
 from streamkin.shards import Shards
 from streamkin.store import Store
 from streamkin.survey import Survey
+from streamkin.times import is_whole, public_time
 
 ROOM_AHEAD = 1_000_000  # readings that may wait for the fleet to catch up with them
 HURRY = 16  # a reading far past the tick's end counts as this many towards the next vote
@@ -44,6 +47,37 @@ class Live:
     @property
     def taken(self) -> int:
         return sum(shard.intake.absorbed for shard in self.shards)
+
+    @property
+    def received(self) -> int:
+        return sum(shard.intake.received for shard in self.shards)
+
+    @property
+    def granularity(self) -> Granularity | None:
+        """None unless there is a grid, and a time at which it could change."""
+        model = self.coordinator and math.isfinite(self.coordinator.clock.watermark) and self.shards.model
+        streams = sum(shard.members.size for shard in self.shards)
+        return model.granularity(streams) if isinstance(model, DensityModel) else None
+
+    def regrid(self, granularity: int) -> list[Event]:
+        """Move every stream's mass to a coarser or finer grid."""
+        coordinator, grid = self.coordinator, self.granularity
+        if not (coordinator and grid and isinstance(old := self.shards.model, DensityModel)):
+            raise InputError(
+                "Only a Density fleet has a grid, and only once it has placed its first readings."
+            )
+        if not (is_whole(granularity) and granularity in old.grid.granularities):
+            raise InputError(f"granularity must be in {old.grid.granularities}, not {granularity!r}.")
+        if granularity == grid.now:
+            return []
+        model = old.at(int(granularity))
+        Store(model.columns).check_room(sum(shard.members.size for shard in self.shards))
+        for shard in self.shards:
+            shard.adopt(model)
+        time = public_time(max(coordinator.time, coordinator.clock.watermark), old.tick.dated)
+        events = [Event("regridded", time, details={"granularity": int(granularity), "from": grid.now})]
+        self._chronicle.note(events, coordinator)
+        return events
 
     def receive(self, chunks: Sequence[Readings]) -> None:
         """Take all of the readings, or raise an InputError and take none."""

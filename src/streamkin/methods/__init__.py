@@ -40,6 +40,16 @@ class Timing(NamedTuple):
     """How long after its tick has closed a reading is still of use."""
 
 
+class Granularity(NamedTuple):
+    """How fine a grid is, as the density paper's l: one less than the probes along a channel."""
+
+    now: int
+    choices: range
+    """Those that the grid can take, and that fit in its memory."""
+    axes: int
+    """The most channels that it holds jointly: the paper's n."""
+
+
 class Curves(NamedTuple):
     """Profiles in a form that people can read: a curve for each stream and channel."""
 

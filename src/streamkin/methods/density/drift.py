@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from streamkin.compiled import Array, in_parallel, kernel
+from streamkin.estimates.boxes import Region
 from streamkin.methods.density.mass import LANES
 from streamkin.methods.density.regions import densest_regions
 from streamkin.store import Column, Store
@@ -25,7 +26,6 @@ SURPRISE = 3.0  # the most that one block counts for, so that one burst is no dr
 ALARM = 15.0  # the CUSUM's threshold
 SUSPECT = 8.5  # the CUSUM above which the past stops learning
 SQUASH = 2.1  # mean deviations from the middle at which values start to be squashed
-REGIONS = 3
 _WHAT = ("level", "spread", *["shape"] * (ORDERS - 2))
 _COUNT, _SUM, _SQUARES, _PRODUCTS, _PREVIOUS, _UP, _DOWN = range(7)
 
@@ -33,6 +33,8 @@ _COUNT, _SUM, _SQUARES, _PRODUCTS, _PREVIOUS, _UP, _DOWN = range(7)
 @dataclass(frozen=True)
 class OwnPast:
     channels: tuple[str, ...]
+    regions: int
+    """How many of the densest to name, before and after a change."""
 
     @property
     def columns(self) -> dict[str, Column]:
@@ -63,18 +65,23 @@ class OwnPast:
         names = [self.channels[axis] for axis in axes]
         samples = [state[name][slot, list(axes)] for name in ("before", "after")]
         edges = [np.histogram_bin_edges(row[~np.isnan(row)], 8 // len(axes)) for row in np.hstack(samples)]
-        before, after = (densest_regions(sample, edges, names, REGIONS) for sample in samples)
-        how = f"the {what} of {' and '.join(names)} changed"
-        if before and after:
-            how += f"; it was densest at {before[0]} and now is at {after[0]}"
-        regions = {"before": [r._asdict() for r in before], "after": [r._asdict() for r in after]}
-        return {"how": how, "channels": tuple(names), **regions}
+        before, after = (densest_regions(sample, edges, names, self.regions) for sample in samples)
+        return account_of(what, names, before, after)
 
     @property
     def _features(self) -> list[tuple[str, tuple[int, ...]]]:
         axes = range(len(self.channels))
         singles = [(what, (axis,)) for axis in axes for what in _WHAT]
         return [*singles, *(("correlation", pair) for pair in combinations(axes, 2))]
+
+
+def account_of(what: str, names: list[str], before: list[Region], after: list[Region]) -> dict[str, Any]:
+    """The details of a `drifted` event."""
+    how = f"the {what} of {' and '.join(names)} changed"
+    if before and after:
+        how += f"; it was densest at {before[0]} and now is at {after[0]}"
+    regions = {"before": [r._asdict() for r in before], "after": [r._asdict() for r in after]}
+    return {"how": how, "channels": tuple(names), **regions}
 
 
 @kernel

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import combinations
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
 from streamkin.compiled import Array
 from streamkin.errors import InputError
+from streamkin.methods.density.axes import AlongAxes, shared_out
 
 TAIL = 3  # probes on each side of the bulk, reaching out to the wildest value
 BULK = 0.0005  # the share of readings left to each tail
@@ -20,8 +21,9 @@ WIDEST_GAP = 1 / 16  # of the probes, the most that an empty stretch or one repe
 OUTLINE = 9  # cells in a channel's outline
 OUTLINE_BLUR = 0.15  # its bandwidth, as a share of the probes
 OUTLINE_SHARE = 0.4  # of a distance
-_LARGEST = 1e300  # leaves float64 room for the tails
+LARGEST = 1e300  # leaves float64 room for the tails
 BYTES_PER_CELL = 16  # two halves in float64
+WIDEST_STRIDE = 8  # of any table, so every granularity is a multiple of it
 
 
 class Table(NamedTuple):
@@ -50,6 +52,10 @@ class Grid:
     """(channels, probes), rising, in the channels' own units."""
     tables: tuple[Table, ...]
     """One for each channel, in order, and then the joint ones."""
+    finest: Array
+    """The probes at full granularity, to come back to after skimming."""
+
+    tail: ClassVar[int] = TAIL
 
     @classmethod
     def fit(cls, values: Array, ranges: Array, budget: float) -> Self:
@@ -58,18 +64,43 @@ class Grid:
         `values` is a sample of (channels, rows), and `ranges` each stream's extremes: (streams, channels, 2).
         """
         count = 65 if len(values) == 1 else 33
-        probes = [_first_probes(sample, ranges[:, channel], count) for channel, sample in enumerate(values)]
+        probes = np.array([_first_probes(sample, ranges[:, at], count) for at, sample in enumerate(values)])
         for strides in ((4, 8), (4,), (8,), ()):
-            grid = cls(np.array(probes), _tables(len(values), strides))
+            grid = cls(probes, _tables(len(values), strides), probes)
             if grid.cells * BYTES_PER_CELL <= budget:
                 return grid
-        raise InputError(
-            f"The coarsest grid takes {grid.cells * BYTES_PER_CELL:,} bytes a stream, and memory allows "
-            f"{budget:,.0f}. Raise --memory (memory= in Python), or use fewer channels."
-        )
+        raise too_large(grid.cells * BYTES_PER_CELL, budget)
+
+    @property
+    def granularity(self) -> int:
+        """The paper's l: one less than the probes along a channel."""
+        return int(self.probes.shape[1]) - 1
+
+    @property
+    def granularities(self) -> range:
+        """Those that `at` takes. At any less, the tails would have most of the probes."""
+        return range(2 * WIDEST_STRIDE, self.finest.shape[1], WIDEST_STRIDE)
+
+    @property
+    def axes(self) -> int:
+        """Of the widest table."""
+        return len(self.tables[-1].channels)
+
+    def at(self, granularity: int) -> Self:
+        return replace(self, probes=np.array([self._respaced(row, granularity + 1) for row in self.finest]))
 
     def side(self, table: Table) -> int:
-        return (int(self.probes.shape[1]) - 1) // table.stride + 1
+        return self.granularity // table.stride + 1
+
+    def cells_at(self, granularity: int) -> int:
+        return sum(int(granularity // table.stride + 1) ** len(table.channels) for table in self.tables)
+
+    def probes_of(self, table: Table) -> Array:
+        return self.probes[list(table.channels), :: table.stride]
+
+    def span(self, table: int) -> slice:
+        """A table's place among a stream's cells."""
+        return slice(*self.offsets[table : table + 2])
 
     @cached_property
     def offsets(self) -> Array:
@@ -83,7 +114,7 @@ class Grid:
     @cached_property
     def layout(self) -> Array:
         """For the kernel, a row per table: its offset, stride, side, number of channels, and those."""
-        rows = np.zeros((len(self.tables), 4 + len(self.tables[-1].channels)), np.int64)
+        rows = np.zeros((len(self.tables), 4 + self.axes), np.int64)
         for row, table, offset in zip(rows, self.tables, self.offsets, strict=False):
             facts = (offset, table.stride, self.side(table), len(table.channels), *table.channels)
             row[: len(facts)] = facts
@@ -101,17 +132,25 @@ class Grid:
             weights=np.concatenate([(1 - OUTLINE_SHARE) * weights / weights.sum(), outlines]),
         )
 
-    def smoothing(self, bandwidth: float) -> sparse.csr_array:
+    @property
+    def outline(self) -> Array:
+        """A channel's mass times this is its outline."""
+        count = self.granularity + 1
+        kept = np.linspace(0, count - 1, OUTLINE).round().astype(np.int64)
+        outline = smoothing_along(count, OUTLINE_BLUR * count)[:, kept]
+        return np.asarray(outline / outline.sum(axis=1, keepdims=True))
+
+    def smoothing(self, bandwidth: float) -> sparse.csr_array | AlongAxes:
         """Mass times this is the Gaussian kernel estimate of each view, for a bandwidth in probes."""
-        tables = self._per_axis(lambda table, _: _gaussian(self.side(table), bandwidth / table.stride))
-        channels, count = self.probes.shape
-        outline = _gaussian(count, OUTLINE_BLUR * count)[:, :: (count - 1) // (OUTLINE - 1)]
-        outlines = sparse.block_diag([outline / outline.sum(axis=1, keepdims=True)] * channels, "csr")
-        outlines.resize(self.cells, channels * OUTLINE)
+        tables = self._per_axis(lambda table, _: smoothing_along(self.side(table), bandwidth / table.stride))
+        outlines = sparse.block_diag([self.outline] * len(self.probes), "csr")
+        outlines.resize(self.cells, len(self.probes) * OUTLINE)
         return sparse.csr_array(sparse.hstack([tables, outlines]))
 
-    def transfer_from(self, old: "Grid") -> sparse.csr_array:
+    def transfer_from(self, old: "Grid") -> sparse.csr_array | AlongAxes:
         """Mass on the old probes times this is that mass on these, shared between the two nearest."""
+        if old.granularity != self.granularity:  # there, the two nearest would leave a ripple or a comb
+            return self.shared_out_from(old)
 
         def shares(table: Table, channel: int) -> Array:
             before, after = old.probes[channel, :: table.stride], self.probes[channel, :: table.stride]
@@ -120,12 +159,35 @@ class Grid:
 
         return self._per_axis(shares)
 
+    def shared_out_from(self, old: "Grid") -> AlongAxes:
+        """As `transfer_from`, by the density between the old probes."""
+        matrices = [[*map(shared_out, old.probes_of(table), self.probes_of(table))] for table in self.tables]
+        return AlongAxes(matrices, old.offsets[:-1].tolist())
+
     def with_probes(self, channel: int, probes: Array) -> Self:
-        return replace(self, probes=np.vstack([self.probes[:channel], probes, self.probes[channel + 1 :]]))
+        grid = replace(self, probes=self.probes.copy(), finest=self.finest.copy())
+        grid.probes[channel], grid.finest[channel] = probes, self._respaced(probes, self.finest.shape[1])
+        return grid
+
+    def _respaced(self, probes: Array, count: int) -> Array:
+        """The same tails, with more or fewer probes between them."""
+        ends, places = (
+            np.arange(self.tail),
+            np.linspace(self.tail, len(probes) - 1 - self.tail, count - 2 * self.tail),
+        )
+        places = np.concatenate([ends, places, len(probes) - self.tail + ends])
+        return _rising(np.interp(places, np.arange(len(probes)), probes))
 
     def _per_axis(self, matrix: Callable[[Table, int], Array]) -> sparse.csr_array:
         blocks = [reduce(np.kron, [matrix(table, axis) for axis in table.channels]) for table in self.tables]
         return sparse.csr_array(sparse.block_diag([sparse.coo_array(block) for block in blocks]))
+
+
+def too_large(size: int, budget: float) -> InputError:
+    return InputError(
+        f"The coarsest grid takes {size:,} bytes a stream, and memory allows {budget:,.0f}. "
+        "Raise --memory (memory= in Python), or use fewer channels."
+    )
 
 
 def _first_probes(sample: Array, ranges: Array, count: int) -> Array:
@@ -148,7 +210,7 @@ def weight_of_far(count: int) -> float:
 
 def place_probes(values: Array, weights: Array, extremes: Array, count: int) -> Array:
     """Probes for one channel. Shifting or scaling the values does the same to the probes."""
-    values, extremes = (np.clip(each, -_LARGEST, _LARGEST) for each in (values, extremes))
+    values, extremes = (np.clip(each, -LARGEST, LARGEST) for each in (values, extremes))
     known = ~np.isnan(values) & (weights > 0)
     order = np.argsort(values[known])
     values, shares = values[known][order], np.cumsum(weights[known][order])
@@ -161,8 +223,11 @@ def place_probes(values: Array, weights: Array, extremes: Array, count: int) -> 
     bulk = _bulk_probes(quantiles, count - 2 * TAIL)
     width = bulk[-1] - bulk[0]
     below, above = (_tail(width, reach) for reach in (bulk[0] - extremes[0], extremes[1] - bulk[-1]))
-    probes = np.concatenate([bulk[0] - below[::-1], bulk, bulk[-1] + above])
-    for index in range(1, count):  # values that differ in their last digits leave no room between them
+    return _rising(np.concatenate([bulk[0] - below[::-1], bulk, bulk[-1] + above]))
+
+
+def _rising(probes: Array) -> Array:
+    for index in range(1, len(probes)):  # values that differ in their last digits leave no room between them
         probes[index] = max(probes[index], np.nextafter(probes[index - 1], np.inf))
     return probes
 
@@ -193,10 +258,14 @@ def _tables(channels: int, strides: tuple[int, ...]) -> tuple[Table, ...]:
     )
 
 
-def _gaussian(side: int, bandwidth: float) -> Array:
+def _bell(apart: Array) -> Array:
+    return np.asarray(np.exp(-(apart**2) / 2))
+
+
+def smoothing_along(side: int, bandwidth: float, shape: Callable[[Array], Array] = _bell) -> Array:
     """Linear binning has already spread each reading with a variance of 1/6, so this adds only the rest."""
     deviation = math.sqrt(max(bandwidth**2 - 1 / 6, 1e-3))
     apart = np.abs(np.arange(side)[:, None] - np.arange(side)) / deviation
-    kernel = np.where(apart < 3.5, np.exp(-(apart**2) / 2), 0)
+    kernel = np.where(apart < 3.5, shape(apart), 0)
     smoothing: Array = kernel / kernel.sum(axis=1, keepdims=True)
     return smoothing

@@ -33,10 +33,34 @@ def columns(grid: Grid) -> dict[str, Column]:
 
 def add(state: Store, batch: Batch, values: Array, grid: Grid, half_life: float | None, block: float) -> None:
     """`values` are the batch's, as one array of (channels, rows)."""
+    _bin(state, batch, values, grid, grid.layout, half_life, block)
+
+
+def count(
+    state: Store, batch: Batch, values: Array, grid: Grid, half_life: float | None, block: float
+) -> tuple[Array, Array]:
+    """As `add`, but leave the mass to the caller: return each reading's row of halves, and weight."""
+    _bin(state, batch, values, grid, grid.layout[:0], half_life, block)
+    times, weights = readonly(batch.times), np.ones(len(batch))
+    if half_life is not None:
+        arrays = state["mass"], state["weights"], state["origin"]
+        _weigh(np.arange(len(batch)), batch.streams, times, half_life, *arrays, weights)
+    return 2 * batch.streams + _halves(times / block), weights
+
+
+def _bin(
+    state: Store,
+    batch: Batch,
+    values: Array,
+    grid: Grid,
+    layout: Array,
+    half_life: float | None,
+    block: float,
+) -> None:
     readings = (batch.streams, readonly(batch.times), values)
-    settings = (grid.probes, grid.layout, half_life or math.inf, block)
+    settings = (grid.probes, layout, half_life or math.inf, block)
     given: list[Any] = [*readings, *settings, *(state[name] for name in columns(grid))]
-    cost = 10 * len(batch) * len(grid.tables)
+    cost = 10 * len(batch) * len(layout)
     in_parallel(lambda low, high: _add(low, high, *given), LANES, cost)
 
 
@@ -85,6 +109,11 @@ def _half(block: float) -> int:
     for shift in (32, 16, 8, 4, 2, 1):
         bits ^= bits >> shift
     return int(bits & 1)
+
+
+@kernel
+def _halves(blocks: Array) -> Array:
+    return np.array([_half(block) for block in blocks])
 
 
 @kernel

@@ -2,8 +2,10 @@
 
 A profile is the square root of the smoothed shares, so the distance between profiles is Hellinger's. Unlike
 the paper's L2 between densities, it sees a rare far tail, and does not depend on where the probes lie.
+For that L2 (Eq. 3), a profile is the joint density itself.
 """
 
+import bisect
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,11 +16,16 @@ import numpy as np
 from scipy import sparse
 
 from streamkin.compiled import Array
-from streamkin.methods import Curves, Moment, Timing
-from streamkin.methods.density import mass, tuning
+from streamkin.errors import InputError
+from streamkin.estimates import Estimate
+from streamkin.methods import Curves, Granularity, Moment, Timing
+from streamkin.methods.density import localized, mass, tuning
+from streamkin.methods.density.axes import AlongAxes
 from streamkin.methods.density.drift import OwnPast
-from streamkin.methods.density.grid import Grid
+from streamkin.methods.density.even import EvenGrid
+from streamkin.methods.density.grid import BYTES_PER_CELL, Grid
 from streamkin.methods.density.regions import differing_range, marginals
+from streamkin.methods.density.windows import Windows
 from streamkin.profiles import Profiles, Ruler
 from streamkin.readings import Batch
 from streamkin.results import Difference
@@ -27,6 +34,7 @@ from streamkin.times import Step, spell_duration
 
 FEWEST_READINGS = 8  # at their decayed weight
 FLOOR = 0.05  # mass spread evenly under each table, so that one stray reading in an empty cell is no event
+CELLS_AT_A_TIME = 1 << 20  # moved to a new grid at once, so that the scratch arrays stay small
 FORGOTTEN = 40  # half-lives after which a reading weighs a trillionth
 
 
@@ -40,7 +48,14 @@ class DensityModel:
     half_life: float | None
     block: float
     """How long each half of a density takes readings before the other may."""
-    watches_drift: bool
+    detector: bool | str
+    """Which drift to report, as in `Density.drift`."""
+    regions: int
+    window_readings: int | None
+    memory: float
+    l2: bool
+    length: float = 1.0
+    """Under L2, what a typical stream's shares are divided by, to make profiles about one long."""
     bandwidth: float = 1.0
     noisiness: float = 4.0
     """Until it is measured, about that of independent readings."""
@@ -61,20 +76,28 @@ class DensityModel:
         return Timing(self.tick, self.step.length, window, every=1, by_tick=False, oldest=oldest)
 
     @cached_property
-    def drift(self) -> OwnPast | None:
-        return OwnPast(self.channels) if self.watches_drift else None
+    def drift(self) -> OwnPast | Windows | None:
+        if self.detector and not isinstance(self.detector, str):
+            return OwnPast(self.channels, self.regions)
+        return self._windows if self.detector else None
 
     @property
     def columns(self) -> Mapping[str, Column]:
-        return mass.columns(self.grid) | (self.drift.columns if self.drift else {})
+        parts = filter(None, (self.drift, self._windows))
+        return mass.columns(self.grid) | {name: each for part in parts for name, each in part.columns.items()}
 
     @property
     def notes(self) -> tuple[str, ...]:
         memory = "all readings count alike"
         if self.half_life is not None:
             memory = f"half-life {spell_duration(self.half_life, self.step.dated)}"
-        probes = self.grid.probes.shape[1]
-        return (f"{memory}; {probes} probes a channel, smoothed over {self.bandwidth:.1f}",)
+        if self.window_readings:
+            memory = f"windows of {self.window_readings:,} readings"
+        grid, how = self.grid, f"smoothed over {self.bandwidth:.1f}"
+        if isinstance(grid, EvenGrid):
+            widths = ", ".join(f"{each:.1f}" for each in grid.bandwidths_in_probes(self.bandwidth))
+            how = f"evenly spaced, {'localized' if grid.radius else 'smoothed'} over {widths}"
+        return (f"{memory}; {grid.granularity + 1} probes a channel, {how}",)
 
     @property
     def needs(self) -> str:
@@ -85,10 +108,8 @@ class DensityModel:
 
     def absorb(self, state: Store, batches: Sequence[Batch], edges: Array, now: Moment) -> None:
         for batch in batches:
-            values = np.array(batch.values)
-            mass.add(state, batch, values, self.grid, self.half_life, self.block)
-            if self.drift:
-                self.drift.add(state, batch.streams, values)
+            for part in self._windows.cut(state, batch) if self._windows else [batch]:
+                self._add(state, part)
 
     def ready(self, state: Store, now: Moment) -> Array:
         decay = mass.decay_to(state, slice(None), now.time, self.half_life)
@@ -96,7 +117,7 @@ class DensityModel:
         return ready
 
     def profiles(self, state: Store, slots: Array, now: Moment) -> Profiles:
-        cells = self._roots(self._mass(state, slots, now).sum(axis=1))
+        cells = self._cells(self._mass(state, slots, now).sum(axis=1))
         return Profiles(cells[:, None, :], self.noisiness / _readings(state, slots))
 
     def wiggles(self, state: Store, slots: Array, now: Moment) -> Array:
@@ -115,24 +136,66 @@ class DensityModel:
         # In tenths, so that the smoothing matrix is seldom made anew.
         bandwidth = round(tuning.bandwidth(shares, readings), 1)
         model = self if bandwidth == self.bandwidth else replace(self, bandwidth=bandwidth)
+        if self.l2:
+            model = replace(model, length=model._usual_length(halves.sum(axis=1)))
         totals = halves.sum(axis=2)
         share = totals[:, :1] / totals.sum(axis=1, keepdims=True)
-        apart = (model._roots(halves[:, 0]) - model._roots(halves[:, 1])) * np.sqrt(share * (1 - share))
+        apart = (model._cells(halves[:, 0]) - model._cells(halves[:, 1])) * np.sqrt(share * (1 - share))
         noisiness = tuning.noisiness(apart, readings)
-        grid = self.grid if first else tuning.refit(self.grid, shares, latest)
+        grid = self.grid if first else self._refitted(shares, latest)
         return replace(model, grid=grid, noisiness=self.noisiness if noisiness is None else noisiness)
 
     def adopt(self, state: Store, old: Self, now: Moment) -> None:
-        if self.regridded_since(old):
-            transfer, rows = self.grid.transfer_from(old.grid), state["mass"].reshape(-1, self.grid.cells)
-            for start in range(0, len(rows), 4096):
-                rows[start : start + 4096] = rows[start : start + 4096] @ transfer
+        if not self.regridded_since(old):
+            return
+        transfer = self.grid.transfer_from(old.grid)
+        for name in ("mass", "history") if self._windows else ("mass",):
+            before = state[name].reshape(-1, old.grid.cells)
+            state.redeclare(name, self.columns[name])
+            after, rows = state[name].reshape(-1, self.grid.cells), 1 + CELLS_AT_A_TIME // old.grid.cells
+            for start in range(0, len(before), rows):
+                after[start : start + rows] = before[start : start + rows] @ transfer
+        if self._windows:
+            self._windows.relearn(state)
+
+    def granularity(self, streams: int) -> Granularity:
+        """Its choices are those that fit in `memory`, or else the coarsest."""
+        choices, budget = self.grid.granularities, self.memory / max(1, streams)
+        if self.bytes_at(choices[-1]) > budget:
+            choices = choices[: max(1, bisect.bisect(choices, budget, key=self.bytes_at))]
+        return Granularity(self.grid.granularity, choices, self.grid.axes)
+
+    def bytes_at(self, granularity: int) -> int:
+        """Of one stream's densities."""
+        return self.grid.cells_at(granularity) * BYTES_PER_CELL * (2 if self.window_readings else 1)
+
+    def at(self, granularity: int) -> Self:
+        """The model on a coarser or finer grid, with a bandwidth that spans about the same values."""
+        finer = granularity / self.grid.granularity
+        bandwidth = float(np.clip(round(self.bandwidth * finer, 1), *tuning.BANDWIDTHS))
+        length = self.length / math.sqrt(finer**self.grid.axes)
+        return replace(self, grid=self.grid.at(granularity), bandwidth=bandwidth, length=length)
+
+    def estimate(self, state: Store, slots: Array, now: Moment, channels: Sequence[str] | None) -> Estimate:
+        """The density of the one stream in `slots`, over some of its channels or all."""
+        grid, at = self.grid, self._table_of(self.channels if channels is None else channels)
+        table, bound = grid.tables[at], None
+        masses = (self._mass(state, slots, now).sum(axis=1) @ self._smoothing)[0, grid.span(at)]
+        readings = masses.sum()
+        if readings and isinstance(grid, EvenGrid) and grid.radius:  # its kernels are cut short
+            readings = (state["weights"][slots, 0] * mass.decay_to(state, slots, now.time, self.half_life))[0]
+            bound = grid.error_bound(table)
+        names = tuple(self.channels[axis] for axis in table.channels)
+        if not readings:
+            raise InputError(f"This stream has no readings of {list(names)} yet.")
+        shares = masses.reshape((grid.side(table),) * len(names)) / readings
+        return Estimate(names, grid.probes_of(table), shares, float(readings), bound)
 
     def regridded_since(self, old: Self) -> bool:
         return not np.array_equal(self.grid.probes, old.grid.probes)
 
     def portraits(self, state: Store, slots: Array, now: Moment) -> Array:
-        return self.profiles(state, slots, now).cells
+        return self._roots(self._mass(state, slots, now).sum(axis=1))[:, None, :]
 
     def curves(self, cells: Array, ticks: Sequence[int]) -> Curves:
         return marginals(cells[:, 0], self.grid, FLOOR)
@@ -143,14 +206,65 @@ class DensityModel:
         )
 
     @cached_property
-    def _smoothing(self) -> sparse.csr_array:
+    def _smoothing(self) -> sparse.csr_array | AlongAxes:
         return self.grid.smoothing(self.bandwidth)
+
+    @cached_property
+    def _windows(self) -> Windows | None:
+        if self.window_readings is None:
+            return None
+        return Windows(
+            self.channels, self.grid, self.window_readings, self.regions, self.detector == "regions"
+        )
+
+    def _add(self, state: Store, batch: Batch) -> None:
+        grid, values = self.grid, np.array(batch.values)
+        if isinstance(grid, EvenGrid) and grid.radius:
+            halves, weights = mass.count(state, batch, values, grid, self.half_life, self.block)
+            rows, shape = (
+                state["mass"].reshape(-1, grid.cells),
+                (grid.kernel, grid.bandwidths_in_probes(self.bandwidth)),
+            )
+            localized.add(rows, halves, weights, grid.places(values), grid.layout, *shape, grid.radius)
+        else:
+            mass.add(state, batch, values, grid, self.half_life, self.block)
+        if isinstance(self.drift, OwnPast):
+            self.drift.add(state, batch.streams, values)
+
+    def _refitted(self, shares: Array, latest: Array) -> Grid:
+        grid = self.grid
+        return (
+            grid.widened(shares, latest) if isinstance(grid, EvenGrid) else tuning.refit(grid, shares, latest)
+        )
+
+    def _table_of(self, channels: Sequence[str]) -> int:
+        held = [[self.channels[axis] for axis in table.channels] for table in self.grid.tables]
+        wanted = [channels] if isinstance(channels, str) else list(channels)
+        if wanted not in held:
+            raise InputError(f"There is no joint density of {wanted}. Give channels= one of {held}.")
+        return held.index(wanted)
 
     def _mass(self, state: Store, slots: Array, now: Moment) -> Array:
         halves: Array = state["mass"][slots]
         if self.half_life is not None:
             halves *= mass.decay_to(state, slots, now.time, self.half_life)[:, None, None]
         return halves
+
+    def _cells(self, masses: Array) -> Array:
+        return (self._joint(masses) / self.length).astype(np.float32) if self.l2 else self._roots(masses)
+
+    def _joint(self, masses: Array) -> Array:
+        """The smoothed shares of the widest tables, with NaN for those that have next to no readings."""
+        grid, smooth = self.grid, masses @ self._smoothing
+        tables = [
+            smooth[:, grid.span(at)] for at, each in enumerate(grid.tables) if len(each.channels) == grid.axes
+        ]
+        totals = np.sum(tables, axis=2, keepdims=True)
+        return np.hstack(tables / np.where(totals >= FEWEST_READINGS / 4, totals, np.nan))
+
+    def _usual_length(self, masses: Array) -> float:
+        lengths = np.sqrt(np.nansum(self._joint(masses) ** 2, axis=1))
+        return float(np.median(lengths[lengths > 0])) if lengths.any() else self.length
 
     def _roots(self, masses: Array) -> Array:
         """Unit rows, with NaN for the tables that a stream has next to no readings in."""

@@ -1,29 +1,18 @@
 """Ranges of values, for people: where a stream's readings lie, and where they differ from its peers'."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from streamkin.compiled import Array
+from streamkin.estimates.boxes import Region
 from streamkin.methods import Curves
-from streamkin.methods.density.grid import TAIL, Grid
+from streamkin.methods.density.grid import Grid
 from streamkin.results import Difference
-from streamkin.words import spell_range, spell_value
+from streamkin.words import spell_value
 
 PAIR_MARGIN = 4  # a pair of channels takes the blame only if it differs this much more than either alone
 BLUR = 0.02  # of the axis, in drawing: whole-number readings would make a comb of the curve
-
-
-class Region(NamedTuple):
-    """A box of values, and the share of a stream's readings inside it."""
-
-    ranges: dict[str, tuple[float, float]]
-    share: float
-
-    def __str__(self) -> str:
-        box = ", ".join(f"{channel} {spell_range(*ends)}" for channel, ends in self.ranges.items())
-        return f"{box} ({self.share:.0%})"
 
 
 def marginals(profiles: Array, grid: Grid, floor: float) -> Curves:
@@ -35,7 +24,7 @@ def marginals(profiles: Array, grid: Grid, floor: float) -> Curves:
 def densest_regions(
     values: Array, edges: Sequence[Array], channels: Sequence[str], count: int
 ) -> list[Region]:
-    """The top-k synopsis of the paper's section 4: the fullest boxes that `edges` cut, fullest first."""
+    """Of the boxes that `edges` cut, those that hold most of these readings, fullest first."""
     values = values[:, ~np.isnan(values).any(axis=0)]
     counts = np.histogramdd(values.T, bins=edges)[0]
     fullest = np.argsort(-counts, axis=None, kind="stable")[:count]
@@ -61,32 +50,34 @@ def differing_range(
     worst = int(np.argmax(gaps[: len(channels) * (len(channels) + 1) // 2]))
     name = "readings" if len(channels) == 1 else f"{channels[channel]} readings"
     if gaps[worst] > PAIR_MARGIN * gaps[channel]:
-        channel, other = grid.tables[worst].channels
-        low, high = grid.probes[channel, [TAIL, -TAIL - 1]]
-        how = f"its {channels[channel]} and {channels[other]} go together unlike its peers'"
+        channel, *others = grid.tables[worst].channels
+        low, high = grid.probes[channel, [grid.tail, -grid.tail - 1]]
+        names = " and ".join(channels[axis] for axis in (channel, *others))
+        how = f"its {names} go together unlike its peers'"
         return Difference(channels[channel], float(low), float(high), how)
     a, b = (_shares(cells[channel], floor) for cells in (own, peers))
     first, last = _richest_run(np.sqrt(a) - np.sqrt(b), a - b)
-    low, high, where = _bounds(grid.probes[channel], first, last, first + int(a[first : last + 1].argmax()))
+    peak = first + int(a[first : last + 1].argmax())
+    low, high, where = _bounds(grid.probes[channel], grid.tail, first, last, peak)
     shares = a[first : last + 1].sum(), b[first : last + 1].sum()
     how = f"about {shares[0]:.0%} of its {name} lie {where}, against {shares[1]:.0%} of its peers'"
     return Difference(channels[channel], low, high, how)
 
 
-def _bounds(probes: Array, first: int, last: int, peak: int) -> tuple[float, float, str]:
+def _bounds(probes: Array, tail: int, first: int, last: int, peak: int) -> tuple[float, float, str]:
     """The values that a run of probes stands for, and the words for them."""
     count = len(probes)
     low, high = np.interp([first - 0.5, last + 0.5], np.arange(count), probes).tolist()
     # Each end is spelled finely enough to stay between its two probes, or the shares would not be its own.
     gaps = np.diff(probes)[np.clip([first - 1, last], 0, count - 2)]
     start, end = spell_value(low, 5 * gaps[0]), spell_value(high, 5 * gaps[1])
-    open_below, open_above = first <= TAIL, last >= count - TAIL - 1  # the tails lie beyond any reading
+    open_below, open_above = first <= tail, last >= count - tail - 1  # the tails lie beyond any reading
     if open_below == open_above:
         return low, high, f"from {start} to {end}"
     # Smoothing spills into a tail, so the range reaches out only as far as the stream's peak is there.
     if open_above:
-        return low, min(high, float(probes[max(peak, count - TAIL - 1)])), f"above {start}"
-    return max(low, float(probes[min(peak, TAIL)])), high, f"below {end}"
+        return low, min(high, float(probes[max(peak, count - tail - 1)])), f"above {start}"
+    return max(low, float(probes[min(peak, tail)])), high, f"below {end}"
 
 
 def _hellinger(one: Array, other: Array) -> float:
