@@ -18,13 +18,13 @@ MOST_CHANNELS = 4  # panels for one group
 AGREEMENT = 0.6  # the correlation outside its marked stretch from which a stream takes its peers' scale
 
 
-def group_figure(band: Band) -> Figure:
-    """A panel for each channel, the most telling first."""
+def group_figure(band: Band, home: Band | None = None) -> Figure:
+    """A panel for each channel, the most telling first. `home` is the group that this one left."""
     channels = band.axis.channels
     if len(channels) == 1:
-        return style.figure([band_panel(band, 0)])
+        return style.figure([band_panel(band, 0, home)])
     shown = sorted(range(len(channels)), key=lambda at: at != band.axis.telling)[:MOST_CHANNELS]
-    panels = [replace(band_panel(band, at), title=label(channels[at])) for at in shown]
+    panels = [replace(band_panel(band, at, home), title=label(channels[at])) for at in shown]
     return style.figure(panels, height=style.PANEL_HEIGHT // 2)
 
 
@@ -48,12 +48,15 @@ def gallery_figure(picture: Picture) -> Figure:
     return style.figure(panels, columns=min(3, len(panels)))
 
 
-def band_panel(band: Band, channel: int) -> Panel:
+def band_panel(band: Band, channel: int, home: Band | None = None) -> Panel:
     axis, shade = band.axis, colour(band.group.id)
     traces = [
         _ribbon(axis, channel, band.low[channel], band.high[channel], shade),
         _line(axis, channel, band.middle[channel], shade),
     ]
+    if home:
+        dotted = {"line": {"color": colour(home.group.id), "width": 1.2, "dash": "dot"}}
+        traces.insert(0, _line(axis, channel, home.middle[channel], shade) | dotted)
     if axis.over_time:  # level and scale are left out of a trend, so its heights have no unit
         return Panel(traces, style.time_axis(axis.dated) | {"nticks": 5}, {"visible": False})
     return Panel(traces, value_ticks(axis.points[channel]), {"visible": False, "rangemode": "tozero"})

@@ -1,4 +1,4 @@
-"""The report: one HTML file that needs no network.
+"""The report: one HTML file that needs no network. The live page has the same frame and content.
 
 Users' text reaches the page only as JSON, and the page's script sets it only as text.
 """
@@ -14,35 +14,50 @@ import pyarrow.compute as pc
 
 from streamkin.report import curves, overview
 from streamkin.report.findings import capitalised, counted, findings, names, notes
-from streamkin.report.picture import Band, Contrast, Picture, Timeline
+from streamkin.report.picture import Band, Contrast, FleetMap, Picture
 from streamkin.report.shapes import described
-from streamkin.report.style import ALARM, PALETTE, Json, colour
-from streamkin.results import STATES, Snapshot
+from streamkin.report.style import ALARM, MUTED, PALETTE, Json, colour
+from streamkin.results import STATES, Event, Snapshot
 from streamkin.times import public_time, spell_time
 
 MOST_NAMES = 4  # of members under a figure, which mostly fit on one line
+UNPLACED = {"outlier": "Outlier", "stale": "Gone silent", "warming": "Too few readings"}
 
 
 def render(picture: Picture, title: str) -> str:
-    content = json.dumps(_content(picture, title), separators=(",", ":"), allow_nan=False)
-    return Template(asset("report.html")).substitute(
-        style=asset("report.css"),
-        content=content.replace("<", "\\u003c"),  # so that no id can end the script element
-        plotly=plotly_script(),
-        script=asset("table.js") + asset("report.js"),
+    whole = content(picture, title) | {
+        "columns": columns(picture.snapshot.to_arrow().sort_by([("score", "descending")]))
+    }
+    # No id can end the script element without a "<".
+    data = json.dumps(whole, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+    scripts = (
+        f'<script type="application/json" id="content">{data}</script>\n'
+        f"<script>{plotly_script()}</script>\n<script>{shared_script()}{asset('report.js')}</script>"
     )
+    return frame(scripts, allowed="script-src 'unsafe-inline'")
 
 
-def asset(name: str) -> str:
-    return files("streamkin.report").joinpath("assets", name).read_text("utf-8")
+def frame(scripts: str, *, allowed: str, style: str = "", above: str = "") -> str:
+    """The empty page. `allowed` adds to a content security policy that lets nothing load or run."""
+    parts = {"scripts": scripts, "allowed": allowed, "style": asset("report.css") + style, "above": above}
+    return Template(asset("report.html")).substitute(parts)
+
+
+def asset(name: str, package: str = "streamkin.report") -> str:
+    return files(package).joinpath("assets", name).read_text("utf-8")
+
+
+def shared_script() -> str:
+    return asset("table.js") + asset("sections.js")
 
 
 def plotly_script() -> str:
     return files("plotly").joinpath("package_data", "plotly.min.js").read_text("utf-8")
 
 
-def _content(picture: Picture, title: str) -> Json:
-    snapshot, fleet = picture.snapshot, picture.map
+def content(picture: Picture, title: str) -> Json:
+    """All that the page shows, but for the rows of the streams."""
+    snapshot, timeline = picture.snapshot, picture.timeline
     zone = " UTC" if isinstance(snapshot.time, datetime) else ""
     return {
         "title": title,
@@ -50,39 +65,21 @@ def _content(picture: Picture, title: str) -> Json:
         "method": ("trend" if picture.bands[0].axis.over_time else "density") if picture.bands else None,
         "summary": snapshot.summary,
         "findings": findings(picture),
-        "outliers": _cards([*map(_outlier, picture.outliers)], len(snapshot.outliers), "farthest"),
-        "groups": _cards([*map(_group, picture.bands)], len(snapshot.groups), "largest"),
-        "map": fleet and {"figure": overview.map_figure(fleet), "shown": len(fleet.streams)},
-        "timeline": picture.timeline and _timeline(picture.timeline),
-        "streams": _streams(snapshot),
+        "outliers": _cards([*map(stream_card, picture.outliers)], len(snapshot.outliers), "farthest"),
+        "groups": _cards(_group_cards(picture.bands), len(snapshot.groups), "largest"),
+        "map": picture.map and _map(picture.map, len(snapshot.to_arrow())),
+        "timeline": timeline
+        and {"sizes": overview.sizes_figure(timeline), "marks": overview.events_figure(timeline)},
+        "events": timeline and _events(timeline.events, sum(timeline.counts.values())),
+        "streams": {"choices": _choices(snapshot)},
+        "unplaced": UNPLACED,
         "palette": PALETTE,
         "alarm": ALARM,
         "notes": list(notes(snapshot)),
     }
 
 
-def _cards(cards: Sequence[Json], total: int, which: str) -> Json | None:
-    rest = (
-        f"These are the {len(cards)} {which} of {total:,}. The table lists all." if total > len(cards) else ""
-    )
-    return {"cards": cards, "total": total, "rest": rest} if cards else None
-
-
-def _group(band: Band) -> Json:
-    group = band.group
-    origin = "" if group.left is None else f" It left group {group.left}."
-    return {
-        "name": f"Group {group.id}",
-        "detail": counted(group.size, "stream"),
-        "colour": colour(group.id),
-        "caption": f"{capitalised(described(band))}.{origin}",
-        "footnote": names(group.typical[:MOST_NAMES], group.size),
-        "figure": curves.group_figure(band),
-        "group": group.id,
-    }
-
-
-def _outlier(contrast: Contrast) -> Json:
+def stream_card(contrast: Contrast) -> Json:
     why = contrast.explanation
     peers = names(why.peers[: MOST_NAMES - 1], contrast.peers.group.size)
     return {
@@ -95,29 +92,73 @@ def _outlier(contrast: Contrast) -> Json:
     }
 
 
-def _timeline(timeline: Timeline) -> Json:
-    total, kept = sum(timeline.counts.values()), len(timeline.events)
+def event_row(event: Event) -> Json:
+    alarming = event.kind in overview.LANES["Outliers"]
     return {
-        "sizes": overview.sizes_figure(timeline),
-        "marks": overview.events_figure(timeline),
-        "events": [[spell_time(event.time), event.sentence] for event in reversed(timeline.events)],
-        "rest": f"The marks and the list hold the latest {kept:,} of {total:,} events."
-        if total > kept
-        else "",
+        "time": spell_time(event.time),
+        "sentence": event.sentence,
+        "stream": None if event.stream is None else str(event.stream),
+        "colour": ALARM if alarming else MUTED if event.group is None else colour(event.group),
     }
 
 
-def _streams(snapshot: Snapshot) -> Json:
-    """By column, farthest first. States and times repeat, so they are given as places in a list."""
-    table = snapshot.to_arrow().sort_by([("score", "descending")])
+def columns(table: pa.Table) -> Json:
+    """A snapshot's rows by column. States and times repeat, so they are given as places in a list."""
     dated = pa.types.is_timestamp(table["since"].type)
     since = table["since"].combine_chunks().cast(pa.int64() if dated else pa.float64()).dictionary_encode()
-    return {
+    return table.drop_columns(["stream", "state", "since"]).to_pydict() | {
         "stream": table["stream"].cast(pa.string()).to_pylist(),  # JavaScript would round a large integer
-        "group": table["group"].to_pylist(),
         "state": pc.index_in(table["state"], pa.array(STATES)).to_pylist(),
-        "score": table["score"].to_pylist(),
         "since": since.indices.to_pylist(),
         "states": STATES,
         "times": [spell_time(public_time(time, dated)) for time in since.dictionary.to_pylist()],
     }
+
+
+def _cards(cards: Sequence[Json], total: int, which: str) -> Json | None:
+    rest = (
+        f"These are the {len(cards)} {which} of {total:,}. The table lists all." if total > len(cards) else ""
+    )
+    return {"cards": cards, "total": total, "rest": rest} if cards else None
+
+
+def _group_cards(bands: Sequence[Band]) -> list[Json]:
+    """Those that broke away come first."""
+    by_id: dict[int | None, Band] = {band.group.id: band for band in bands}
+    ordered = sorted(bands, key=lambda band: band.group.left is None)
+    return [_group_card(band, by_id.get(band.group.left)) for band in ordered]
+
+
+def _group_card(band: Band, home: Band | None) -> Json:
+    group = band.group
+    origin = "" if group.left is None else f" It left group {group.left}{' (dotted)' if home else ''}."
+    return {
+        "name": f"Group {group.id}",
+        "detail": counted(group.size, "stream"),
+        "colour": colour(group.id),
+        "caption": f"{capitalised(described(band))}.{origin}",
+        "footnote": names(group.typical[:MOST_NAMES], group.size),
+        "figure": curves.group_figure(band, home),
+        "group": group.id,
+        "parted": group.left is not None,
+    }
+
+
+def _map(fleet: FleetMap, total: int) -> Json:
+    rest = f"It shows {len(fleet.streams):,} of {total:,} streams." if len(fleet.streams) < total else ""
+    return {"figure": overview.map_figure(fleet), "rest": rest}
+
+
+def _events(events: Sequence[Event], total: int) -> Json:
+    rest = f"The list and the marks hold {len(events):,} of {total:,}." if total > len(events) else ""
+    return {"rows": [event_row(event) for event in reversed(events)], "rest": rest}
+
+
+def _choices(snapshot: Snapshot) -> list[tuple[str, str]]:
+    """What the table of streams can be narrowed to."""
+    present = pc.unique(snapshot.to_arrow()["state"]).to_pylist()
+    return [
+        ("", "All streams"),
+        *((f"state={state}", name) for state, name in UNPLACED.items() if state in present),
+        *((f"group={group.id}", f"Group {group.id}") for group in snapshot.groups),
+    ]
