@@ -10,6 +10,7 @@ import typer
 
 import streamkin as sk
 from streamkin.cli import formats, table
+from streamkin.cli.demo import demo
 from streamkin.cli.options import Alike, By, Reading, duration, method_option, with_bundles
 from streamkin.cli.progress import progress_bar
 from streamkin.cli.text import printable
@@ -141,6 +142,9 @@ def watch(
     snapshot = fleet.snapshot()
     table.show_notes(snapshot)
     _write_report(snapshot, report, files)
+
+
+app.command()(demo)
 
 
 def _write_report(snapshot: sk.Snapshot, path: Path | None, files: list[str]) -> None:

@@ -25,6 +25,7 @@ def _option(panel: str, text: str, metavar: str | None = None, *names: str) -> A
 
 
 method_option = functools.partial(_option, "What counts as alike")
+output_option = functools.partial(_option, "Outputs")
 data_option = functools.partial(_option, "Reading the data (inferred unless given)")
 
 

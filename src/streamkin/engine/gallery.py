@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -71,6 +71,10 @@ class Gallery:
         if self.peers is None or why.compared_with is None or not (band := self.band(why.compared_with)):
             return None
         return Contrast(why, _curve(self.peers, self.portrait(stream)), band)
+
+
+def gallery_of(snapshot: Snapshot) -> Gallery:
+    return cast(Gallery, snapshot._witness.drawings(snapshot))
 
 
 def _curve(peers: Peers, portrait: Array) -> Array:

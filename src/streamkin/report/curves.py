@@ -28,11 +28,11 @@ def group_figure(band: Band, home: Band | None = None) -> Figure:
     return style.figure(panels, height=style.PANEL_HEIGHT // 2)
 
 
-def contrast_figure(contrast: Contrast) -> Figure:
+def contrast_figure(contrast: Contrast, home: Band | None = None, height: int = style.PANEL_HEIGHT) -> Figure:
     """The channel in which the stream differs most."""
     channels = contrast.peers.axis.channels
     title = label(channels[contrast.channel]) if len(channels) > 1 else ""
-    return style.figure([replace(contrast_panel(contrast), title=title)])
+    return style.figure([replace(contrast_panel(contrast, home), title=title)], height=height)
 
 
 def stream_figure(contrast: Contrast) -> Figure:
@@ -62,9 +62,9 @@ def band_panel(band: Band, channel: int, home: Band | None = None) -> Panel:
     return Panel(traces, value_ticks(axis.points[channel]), {"visible": False, "rangemode": "tozero"})
 
 
-def contrast_panel(contrast: Contrast) -> Panel:
+def contrast_panel(contrast: Contrast, home: Band | None = None) -> Panel:
     axis, channel, why = contrast.peers.axis, contrast.channel, contrast.explanation
-    panel, curve = band_panel(contrast.peers, channel), contrast.curve[channel]
+    panel, curve = band_panel(contrast.peers, channel, home), contrast.curve[channel]
     start, end = _ends(contrast)
     if axis.over_time:
         outside = (axis.points[channel] < start) | (axis.points[channel] > end)

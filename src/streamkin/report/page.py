@@ -65,7 +65,7 @@ def content(picture: Picture, title: str) -> Json:
         "method": ("trend" if picture.bands[0].axis.over_time else "density") if picture.bands else None,
         "summary": snapshot.summary,
         "findings": findings(picture),
-        "outliers": _cards([*map(stream_card, picture.outliers)], len(snapshot.outliers), "farthest"),
+        "outliers": _cards([*map(_outlier_card, picture.outliers)], len(snapshot.outliers), "farthest"),
         "groups": _cards(_group_cards(picture.bands), len(snapshot.groups), "largest"),
         "map": picture.map and _map(picture.map, len(snapshot.to_arrow())),
         "timeline": timeline
@@ -79,7 +79,7 @@ def content(picture: Picture, title: str) -> Json:
     }
 
 
-def stream_card(contrast: Contrast) -> Json:
+def _outlier_card(contrast: Contrast) -> Json:
     why = contrast.explanation
     peers = names(why.peers[: MOST_NAMES - 1], contrast.peers.group.size)
     return {
@@ -106,7 +106,8 @@ def columns(table: pa.Table) -> Json:
     """A snapshot's rows by column. States and times repeat, so they are given as places in a list."""
     dated = pa.types.is_timestamp(table["since"].type)
     since = table["since"].combine_chunks().cast(pa.int64() if dated else pa.float64()).dictionary_encode()
-    return table.drop_columns(["stream", "state", "since"]).to_pydict() | {
+    numbers: Json = table.drop_columns(["stream", "state", "since"]).to_pydict()
+    return numbers | {
         "stream": table["stream"].cast(pa.string()).to_pylist(),  # JavaScript would round a large integer
         "state": pc.index_in(table["state"], pa.array(STATES)).to_pylist(),
         "since": since.indices.to_pylist(),

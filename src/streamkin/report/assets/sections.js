@@ -98,7 +98,7 @@ function showCard(article, card) {
   article.classList.toggle("parted", Boolean(card.parted));
   fill(name, [link(card.name, !ofGroup && page.linkTo?.(card.name))]);
   fill(detail, [ofGroup ? linkToStreams(card.detail, `group=${card.group}`) : link(card.detail)]);
-  for (const part of ["caption", "footnote"]) fill(find(`.${part}`, article), card[part] ? [link(card[part])] : []);
+  for (const part of ["caption", "labels", "footnote"]) fill(find(`.${part}`, article), card[part] ? [link(card[part])] : []);
   place(find(".figure", article), card.figure);
 }
 
