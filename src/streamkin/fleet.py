@@ -15,7 +15,7 @@ from streamkin.estimates import Estimate
 from streamkin.inputs import Layout, load
 from streamkin.methods import Granularity, Method
 from streamkin.readings import Readings, StreamId
-from streamkin.results import Event, Explanation, Neighbour, Snapshot
+from streamkin.results import Event, Explanation, Neighbour, Segment, Snapshot
 from streamkin.times import Duration, is_whole
 
 Progress = Callable[[float], None]
@@ -27,6 +27,7 @@ def cluster(
     method: Method,
     *,
     groups: int | None = None,
+    grouping: object = None,
     sensitivity: float = 1.0,
     progress: Progress | None = None,
     **layout: Any,
@@ -42,7 +43,7 @@ def cluster(
     >>> sk.cluster(wide, sk.Trend(window=6)).outliers
     ['e']
     """
-    settings, dataset = Settings(method, groups, sensitivity), load(data, _layout(layout))
+    settings, dataset = Settings(method, groups, sensitivity, strategy=grouping), load(data, _layout(layout))
     return group_once(dataset, settings, _meter(progress, 2 * dataset.rows)).snapshot(dataset.notes)
 
 
@@ -50,6 +51,7 @@ class Fleet:
     """Follows live streams: keeps them in groups with lasting ids, and reports what changes.
 
     `groups` fixes the number of groups. `sensitivity` above 1 draws the outlier line in, and below 1 out.
+    `grouping` is another algorithm: `CTCS()`, `KMeans(k)`, `KMedoids(k)` or any object with `fit_predict`.
     `every` is the event time between regroups, and `lateness` is how long a tick waits for its readings.
     A fleet is not safe to call from two threads at once.
     """
@@ -59,6 +61,7 @@ class Fleet:
         method: Method,
         *,
         groups: int | None = None,
+        grouping: object = None,
         sensitivity: float = 1.0,
         every: Duration | None = None,
         lateness: Duration | None = None,
@@ -66,7 +69,7 @@ class Fleet:
     ) -> None:
         if not is_whole(shards) or not 1 <= shards <= 1024:
             raise InputError(f"shards must be a whole number from 1 to 1,024, not {shards!r}.")
-        self._live = Live(Settings(method, groups, sensitivity, every, lateness), shards)
+        self._live = Live(Settings(method, groups, sensitivity, every, lateness, grouping), shards)
         self._singles = Singles(self._live)
         self._notes: tuple[str, ...] = ()
 
@@ -143,6 +146,11 @@ class Fleet:
         self._singles.flush()
         return self._live.received
 
+    def segments(self, stream: StreamId) -> list[Segment]:
+        """Under Trend, the stream's runs up and down over the window (its PLA), channel by channel."""
+        self._singles.flush()
+        return self._live.answers.segments(stream)
+
     def _receive(self, chunks: list[Readings]) -> None:
         self._singles.flush()
         self._live.receive(chunks)
@@ -153,12 +161,13 @@ def replay(
     method: Method,
     *,
     groups: int | None = None,
+    grouping: object = None,
     sensitivity: float = 1.0,
     every: Duration | None = None,
     **layout: Any,
 ) -> pa.Table:
     """Memberships through time, with no look-ahead: `time`, then a snapshot's columns, for each regroup."""
-    fleet = Fleet(method, groups=groups, sensitivity=sensitivity, every=every)
+    fleet = Fleet(method, groups=groups, grouping=grouping, sensitivity=sensitivity, every=every)
     tables = [fleet._live.answers.history() for _ in fleet.play(data, **layout)]
     return pa.concat_tables(tables or [fleet._live.answers.history()])
 

@@ -38,6 +38,18 @@ class Ruler:
     """The mean cosine between the members of a lone group above which they are alike, not unrelated."""
     caution: float = 1.0
     """Multiplies the evidence that a split needs, where streams are no closer than chance would put them."""
+    taxicab: bool = False
+    """Whether distances are L1 between parts of any length. Only a `Strategy` can group by those."""
+
+    def to_own(self, cells: Array, centres: Array, own: Array) -> Array:
+        if self.taxicab:
+            return taxicab_distances(cells, centres, own.astype(np.int64).reshape(-1, 1))[:, 0]
+        return distances_to_own(cells, centres, own, self.centred)
+
+    def to_all(self, cells: Array, centres: Array) -> Array:
+        if self.taxicab:
+            return taxicab_distances(cells, centres, np.tile(np.arange(len(centres)), (len(cells), 1)))
+        return distances_to_all(cells, centres, self.centred)
 
     def over(self, channels: int) -> "Ruler":
         """For distances that are a mean over channels, which shrinks a difference in only one of them."""
@@ -89,6 +101,23 @@ def distances(cells: Array, centres: Array, which: Array, centred: bool) -> Arra
                     total, parts = total + squared, parts + 1
             if parts:
                 out[row, column] = np.sqrt(total / parts)
+    return out
+
+
+@kernel
+def taxicab_distances(cells: Array, centres: Array, which: Array) -> Array:
+    """As `distances`, but the sum of the cells' differences, scaled up for the cells that either lacks."""
+    out, size = np.full(which.shape, np.inf), cells.shape[1] * cells.shape[2]
+    rows, others = cells.reshape(len(cells), size), centres.reshape(len(centres), size)
+    for row in range(which.shape[0]):
+        for column in range(which.shape[1]):
+            centre, total, shared = which[row, column], np.float32(0), np.float32(0)
+            for cell in range(size if centre >= 0 else 0):
+                gap = abs(rows[row, cell] - others[centre, cell])
+                total += gap if gap == gap else np.float32(0)
+                shared += np.float32(gap == gap)
+            if shared:
+                out[row, column] = total * (size / shared)
     return out
 
 

@@ -107,6 +107,21 @@ class Difference:
 
 
 @dataclass(frozen=True)
+class Segment:
+    """A stretch over which a stream kept one trend. `start` and `end` count ticks from the window's first."""
+
+    start: int
+    end: int
+    trend: Literal["up", "down", "flat"]
+    slope: float
+    """The change in a tick."""
+    channel: str = "value"
+    since: Time | None = None
+    """The time of `start`, where the stream is a fleet's."""
+    until: Time | None = None
+
+
+@dataclass(frozen=True)
 class Neighbour:
     stream: StreamId
     distance: float
@@ -156,6 +171,8 @@ class Witness(Protocol):
     def explain(self, stream: StreamId) -> Explanation: ...
 
     def density(self, stream: StreamId, channels: Sequence[str] | None = None) -> "Estimate": ...
+
+    def segments(self, stream: StreamId) -> list[Segment]: ...
 
     def drawings(self, snapshot: "Snapshot") -> Drawings: ...
 
@@ -211,6 +228,10 @@ class Snapshot:
     def density(self, stream: StreamId, channels: Sequence[str] | None = None) -> "Estimate":
         """See `Fleet.density`. A fleet's snapshot asks the fleet as it is now."""
         return self._witness.density(stream, channels)
+
+    def segments(self, stream: StreamId) -> list[Segment]:
+        """See `Fleet.segments`. A fleet's snapshot asks the fleet as it is now."""
+        return self._witness.segments(stream)
 
     def report(self, path: str | os.PathLike[str], *, title: str = "Streams") -> None:
         """Write the findings and their pictures as one HTML file that needs no network.

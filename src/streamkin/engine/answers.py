@@ -20,9 +20,20 @@ from streamkin.estimates import Estimate
 from streamkin.grouping.clarity import structure_of
 from streamkin.keys import keys_of
 from streamkin.methods.density.model import DensityModel
+from streamkin.methods.trend.series import segments_of
 from streamkin.profiles import Profiles
 from streamkin.readings import StreamId
-from streamkin.results import MEMBER, OUTLIER, STATES, Drawings, Explanation, Neighbour, Snapshot, Structure
+from streamkin.results import (
+    MEMBER,
+    OUTLIER,
+    STATES,
+    Drawings,
+    Explanation,
+    Neighbour,
+    Segment,
+    Snapshot,
+    Structure,
+)
 from streamkin.shards import Shards, joined_rows
 from streamkin.times import Time, public_time, public_times
 
@@ -116,6 +127,14 @@ class Answers:
             )
         shard = self.shards.owner(key := self._key(stream))
         return model.estimate(shard.view.state, shard.registry.table.find(key), shard.view.now, channels)
+
+    def segments(self, stream: StreamId) -> list[Segment]:
+        self._look_up(stream)
+        if self.coordinator is None:
+            return []
+        shard, clock = self.shards.owner(key := self._key(stream)), self.coordinator.clock
+        view, slot = shard.view, int(shard.registry.table.find(key)[0])
+        return segments_of(view.model, view.state, slot, view.now, [*clock.recent, *clock.previewed])
 
     def drawings(self, snapshot: Snapshot) -> Drawings:
         from streamkin.engine.gallery import Gallery  # most runs draw nothing

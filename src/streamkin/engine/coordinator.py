@@ -8,11 +8,12 @@ import numpy as np
 from streamkin.clock import RETIREMENT, Clock
 from streamkin.compiled import Array
 from streamkin.engine import news
-from streamkin.grouping import Grouping, Sample
+from streamkin.engine.strategist import Strategist, sample_of
+from streamkin.grouping import Grouping, Sample, Strategy
 from streamkin.grouping.centres import Centres
+from streamkin.grouping.hubs import Hubs
 from streamkin.identity import Change, Identity, Proposal
 from streamkin.pace import Pace, Waits
-from streamkin.profiles import Profiles
 from streamkin.results import NO_GROUP, Event
 from streamkin.shards import Shards, joined_moves
 from streamkin.shards.judging import Verdict
@@ -29,10 +30,14 @@ ROUNDS = 5  # of sampling and assigning at most, to find the groups that the fir
 
 
 class Coordinator:
-    def __init__(self, shards: Shards, clock: Clock, grouping: Grouping, sensitivity: float) -> None:
+    def __init__(
+        self, shards: Shards, clock: Clock, grouping: Grouping | Strategy, sensitivity: float
+    ) -> None:
         self.shards = shards
         self.clock = clock
-        self.grouping = grouping
+        self.grouping = (
+            Strategist(grouping, shards, sensitivity) if isinstance(grouping, Strategy) else grouping
+        )
         self.sensitivity = sensitivity
         self.pace = Pace.of(clock.timing)
         self.identity = Identity()
@@ -51,7 +56,9 @@ class Coordinator:
         ids, self.ready = self._standing(census), int(census.ready.sum())
         if self._can_group(census, scheduled):
             events += self._retune(ids, scheduled)
-            events += self._follow(ids, census, scheduled) if len(ids) else self._settle()
+            # A strategy may find no groups at all, and need not announce the same outliers each time.
+            begun = len(ids) or (isinstance(self.grouping, Strategist) and "review" in self._last)
+            events += self._follow(ids, census, scheduled) if begun else self._settle()
         after = self._standing(self._census())
         merged = [event.details["from"] for event in events if event.kind == "merged"]
         events += [
@@ -64,9 +71,16 @@ class Coordinator:
         """The groups' ids, and a sample of the streams as they are now."""
         census = self._census()
         ids = self._standing(census)
+        if isinstance(self.grouping, Strategist):
+            return ids, self.grouping.sample(ids, census)[1]
         return ids, self._sample(ids, census)
 
-    def centres(self, sample: Sample, count: int) -> Centres:
+    def centres(self, sample: Sample, count: int) -> Centres | Hubs:
+        if isinstance(self.grouping, Strategist):
+            return self.grouping.hubs(sample, count)
+        return self._centres(sample, count)
+
+    def _centres(self, sample: Sample, count: int) -> Centres:
         return Centres.of(sample, count, self.shards.model.ruler, self.sensitivity)
 
     def _age(self, once: bool) -> Iterator[Event]:
@@ -99,7 +113,7 @@ class Coordinator:
 
     def _follow(self, ids: Array, census: Census, scheduled: bool) -> list[Event]:
         """Keep the standing groups up to date."""
-        if scheduled and self.shards.model.has_wiggles:
+        if scheduled and self.shards.model.has_wiggles and not isinstance(self.grouping, Strategist):
             self._check_kin(ids)
         review = self._is_time("review", self.pace.review) if scheduled else True
         moves, verdict = self._assign(ids, census, self.pace.waits, review=review)
@@ -125,22 +139,34 @@ class Coordinator:
 
     def _assign(self, ids: Array, census: Census, waits: Waits, *, review: bool) -> tuple[Moves, Verdict]:
         """Score and move the streams, perhaps after a review of the groups."""
-        sample, tick = self._sample(ids, census), self.clock.now.tick
+        tick, ruling = self.clock.now.tick, None
+        if isinstance(self.grouping, Strategist):
+            ids, changes, ruling = self.grouping.rule(ids, census, self.identity, thorough=review)
+            verdict = Verdict(ids, ruling.hubs, changes, (), Waits(), thorough=True)
+        else:
+            verdict = self._verdict(self.grouping, ids, self._sample(ids, census), waits, review=review)
+        return joined_moves(
+            [shard.assign(verdict, tick, self.time, ruling) for shard in self.shards]
+        ), verdict
+
+    def _verdict(
+        self, grouping: Grouping, ids: Array, sample: Sample, waits: Waits, *, review: bool
+    ) -> Verdict:
         changes: list[Change] = []
         if review:
-            groups, changes = self.identity.reconcile(self._proposal(ids, sample), tick, waits)
+            proposal = self._proposal(grouping, ids, sample)
+            groups, changes = self.identity.reconcile(proposal, self.clock.now.tick, waits)
             gone = [change.source for change in changes if not change.founds]
             ids = np.setdiff1d(np.union1d(ids, groups), [NO_GROUP, *gone])
             sample = sample._replace(labels=index_of(groups, ids))
-        centres = self.centres(sample, max(1, len(ids)))
-        verdict = Verdict(ids, centres, changes, self.identity.dividing, waits, thorough=review)
-        return joined_moves([shard.assign(verdict, tick, self.time) for shard in self.shards]), verdict
+        centres = self._centres(sample, max(1, len(ids)))
+        return Verdict(ids, centres, changes, self.identity.dividing, waits, thorough=review)
 
-    def _proposal(self, ids: Array, sample: Sample) -> Proposal:
-        new = sample._replace(labels=self.grouping.propose(sample, self.shards.model.ruler))
-        plain = self.centres(new, new.groups).stand_clear() if new.groups else np.empty(0, bool)
+    def _proposal(self, grouping: Grouping, ids: Array, sample: Sample) -> Proposal:
+        new = sample._replace(labels=grouping.propose(sample, self.shards.model.ruler))
+        plain = self._centres(new, new.groups).stand_clear() if new.groups else np.empty(0, bool)
         groups = np.append(ids, NO_GROUP)[sample.labels]
-        return Proposal(groups, new.labels, sample.weights, plain, whole=self.grouping.fixed)
+        return Proposal(groups, new.labels, sample.weights, plain, whole=grouping.fixed)
 
     def _check_kin(self, ids: Array) -> None:
         if self.clock.now.tick >= self.clock.timing.window and self._is_time("kin", self.pace.kin):
@@ -152,9 +178,7 @@ class Coordinator:
                 shard.check_kin(landmarks, self.clock.now.tick)
 
     def _sample(self, ids: Array, census: Census) -> Sample:
-        _, labels, cells, noise = self.shards.sample(ids, _quota(len(ids), SAMPLE), "profiles")
-        weights = census.ready[np.append(ids, -1)][labels] / np.bincount(labels)[labels]
-        return Sample(Profiles(cells, noise), np.where(labels == len(ids), -1, labels), weights)
+        return sample_of(ids, census, *self.shards.sample(ids, _quota(len(ids), SAMPLE), "profiles")[1:])
 
     def _census(self) -> Census:
         return self.shards.census(self.identity.next_id)

@@ -34,10 +34,8 @@ def group_once(chunks: Iterable[Readings], settings: Settings, on_read: Callable
     clock = absorb(_timely(shards, chunks, start, end, model.timing, on_read), shards, model, end)
     coordinator = Coordinator(shards, clock, settings.grouping, settings.sensitivity)
     coordinator.regroup(end, scheduled=False, once=True)
-    if FEWEST_STREAMS <= coordinator.ready < settings.grouping.fewest:
-        raise InputError(
-            f"Cannot make {settings.groups} groups: only {coordinator.ready} streams can be compared."
-        )
+    if FEWEST_STREAMS <= coordinator.ready < (fewest := settings.grouping.fewest):
+        raise InputError(f"Cannot make {fewest} groups: only {coordinator.ready} streams can be compared.")
     return Answers(shards, coordinator, form)
 
 

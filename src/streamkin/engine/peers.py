@@ -9,6 +9,7 @@ import numpy as np
 from streamkin.compiled import Array
 from streamkin.engine.coordinator import Coordinator
 from streamkin.grouping.centres import Centres
+from streamkin.grouping.hubs import Hubs
 from streamkin.profiles import Profiles, mean_profiles
 from streamkin.results import MEMBER, Group, Snapshot
 from streamkin.shards import joined_rows
@@ -53,7 +54,7 @@ class Peers:
         return int(misfits.argmin()) if misfits.min() < FOLLOWS * misfits[nearest] else nearest
 
     @cached_property
-    def centres(self) -> Centres:
+    def centres(self) -> Centres | Hubs:
         return self.coordinator.centres(self.sample, len(self.ids))
 
     @cached_property

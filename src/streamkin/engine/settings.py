@@ -9,14 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from streamkin.errors import InputError
-from streamkin.grouping import Grouping
+from streamkin.grouping import Grouping, Strategy, check_groups
 from streamkin.grouping.counted import Counted
+from streamkin.grouping.ctcs import CTCS
 from streamkin.grouping.natural import Natural
+from streamkin.grouping.standard import Clusterer, KMedoids
 from streamkin.methods import Method
+from streamkin.methods.trend import Trend
 from streamkin.readings import Readings
 from streamkin.times import Duration, length_of
-
-MOST_GROUPS = 500  # a sample of the fleet must hold a few streams of each
 
 
 @dataclass(frozen=True)
@@ -26,20 +27,38 @@ class Settings:
     sensitivity: float = 1.0
     every: Duration | None = None
     lateness: Duration | None = None
+    strategy: object = None
+    """What the user gave as `grouping`."""
 
     def __post_init__(self) -> None:
         if isinstance(self.method, type) or not hasattr(self.method, "model"):
             raise InputError(f"The method must be Trend(...) or Density(...), not {self.method!r}.")
-        if self.groups is not None and not (
-            isinstance(self.groups, numbers.Integral) and 1 <= self.groups <= MOST_GROUPS
-        ):
-            raise InputError(f"groups must be a whole number from 1 to {MOST_GROUPS}, not {self.groups!r}.")
+        if self.groups is not None:
+            check_groups(self.groups)
         if not (isinstance(self.sensitivity, int | float | numbers.Real) and 0 < self.sensitivity < math.inf):
             raise InputError(f"sensitivity must be a number above zero, not {self.sensitivity!r}.")
         self.lengths(None)
+        self._check_strategy()
+        if (
+            isinstance(self.strategy, CTCS)
+            and isinstance(self.method, Trend)
+            and self.method.distance is None
+        ):
+            object.__setattr__(self, "method", replace(self.method, distance="dpla"))
+
+    def _check_strategy(self) -> None:
+        grouping = self.grouping
+        if self.groups is not None and self.strategy is not None:
+            raise InputError("Give groups or grouping, not both: a grouping sets its own number of groups.")
+        if isinstance(grouping, Strategy) and not grouping.draws_lines and self.sensitivity != 1:
+            raise InputError("sensitivity moves the outlier line, and this grouping has none.")
 
     @property
-    def grouping(self) -> Grouping:
+    def grouping(self) -> Grouping | Strategy:
+        if self.strategy is not None:
+            return self.strategy if isinstance(self.strategy, Strategy) else Clusterer(self.strategy)
+        if isinstance(self.method, Trend) and self.method.segmented:  # the defaults need Euclid's distance
+            return CTCS() if self.groups is None else KMedoids(int(self.groups))
         return Natural() if self.groups is None else Counted(int(self.groups))
 
     def lengths(self, dated: bool | None) -> tuple[float | None, float | None]:

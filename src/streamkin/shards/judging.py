@@ -7,6 +7,7 @@ import numpy as np
 
 from streamkin.compiled import Array, in_parallel
 from streamkin.grouping.centres import FARTHEST_LINE, Centres
+from streamkin.grouping.hubs import Hubs
 from streamkin.identity import Change
 from streamkin.pace import Waits
 from streamkin.profiles import Profiles
@@ -21,7 +22,7 @@ class Verdict(NamedTuple):
 
     ids: Array
     """The standing groups, in rising order."""
-    centres: Centres
+    centres: Centres | Hubs
     changes: Sequence[Change]
     dividing: Sequence[int]
     """Groups that may be about to split. Their members are not called outliers one by one meanwhile."""

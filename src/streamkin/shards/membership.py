@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamkin.compiled import Array
-from streamkin.profiles import Profiles
 from streamkin.results import MEMBER, NO_GROUP, OUTLIER, WARMING
 from streamkin.shards import kin
-from streamkin.shards.judging import Standing, Verdict, judge
+from streamkin.shards.judging import Judgement, Standing, Verdict
 from streamkin.store import Column, Store
 
 _CONTENT = -1
@@ -38,7 +37,7 @@ class Moves(NamedTuple):
 def assign(
     members: Store,
     slots: Array,
-    profiles_of: Callable[[Array], Profiles],
+    judge: Callable[[Standing], Judgement],
     verdict: Verdict,
     tick: int,
     time: float,
@@ -51,7 +50,7 @@ def assign(
             group[was_group == change.source] = change.target
     own = np.where(state == MEMBER, index_of(group, verdict.ids), -1)[slots]
     standing = Standing(slots, own, (members["restless"] != _CONTENT)[slots], members["lonely"][slots])
-    wish, members["score"][slots], fits = judge(standing, profiles_of, verdict)
+    wish, members["score"][slots], fits = judge(standing)
     rows = np.flatnonzero((wish != own) | ((own < 0) & (state[slots] != OUTLIER)))
     slots, own, wish, fits = slots[rows], own[rows], np.append(verdict.ids, NO_GROUP)[wish[rows]], fits[rows]
     due = _waited(members["restless"], slots, tick) >= verdict.waits.unhurried

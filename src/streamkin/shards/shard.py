@@ -9,13 +9,14 @@ import numpy as np
 from streamkin.compiled import Array
 from streamkin.keys import newcomers
 from streamkin.methods import Model, Moment
-from streamkin.profiles import Profiles, distances_to_all
+from streamkin.profiles import Profiles
 from streamkin.readings import Batch, Readings, StreamId
 from streamkin.results import MEMBER, NO_GROUP, OUTLIER, STALE, WARMING
 from streamkin.shards import kin, membership
 from streamkin.shards.intake import Intake
-from streamkin.shards.judging import Verdict, in_blocks
+from streamkin.shards.judging import Judgement, Standing, Verdict, in_blocks, judge
 from streamkin.shards.membership import Moves, index_of
+from streamkin.shards.obeying import Ruling, obey
 from streamkin.shards.registry import Registry, raise_to_latest
 from streamkin.shards.sampling import lowest_keys
 from streamkin.store import Store
@@ -143,8 +144,13 @@ class Shard:
 
         in_blocks(check, len(self._ready), landmarks.wiggles.shape[1])
 
-    def assign(self, verdict: Verdict, tick: int, time: float) -> Moves:
-        moves = membership.assign(self.members, self._ready, self._profiles, verdict, tick, time)
+    def assign(self, verdict: Verdict, tick: int, time: float, ruling: Ruling | None = None) -> Moves:
+        def judged(streams: Standing) -> Judgement:
+            if ruling:
+                return obey(streams, self.registry.table.keys, self._profiles, ruling)
+            return judge(streams, self._profiles, verdict)
+
+        moves = membership.assign(self.members, self._ready, judged, verdict, tick, time)
         return moves._replace(streams=self.registry.store["id"][moves.streams])
 
     def rename(self, old: Array, new: Array) -> Moves:
@@ -205,7 +211,7 @@ class Shard:
 
         def measure(block: slice) -> None:
             cells = self._profiles(slots[block]).cells
-            distance[block] = distances_to_all(cells, profile, self.view.model.ruler.centred)[:, 0]
+            distance[block] = self.view.model.ruler.to_all(cells, profile)[:, 0]
 
         in_blocks(measure, len(slots), profile.size)
         best = np.lexsort((self.registry.table.keys[slots], distance))[:count]

@@ -1,13 +1,15 @@
 """Trend: streams are alike when they rise and fall together, whatever their level and scale."""
 
-import math
-import numbers
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Literal, get_args
 
 from streamkin.errors import InputError
 from streamkin.methods.trend.model import TrendModel
 from streamkin.methods.trend.scale import Scale
+from streamkin.methods.trend.segments import PlaModel, pla_period
+from streamkin.methods.trend.window import check_period
 from streamkin.survey import Survey
 from streamkin.times import Duration, Step, is_whole, length_of
 
@@ -15,13 +17,15 @@ DEFAULT_WINDOW = 256  # a year of trading days, or four hours of minutes
 SHORTEST_WINDOW = 4  # fewer ticks have no shape
 LONGEST_WINDOW = 100_000  # a day of seconds, with room to spare
 
+Distance = Literal["shape", "dpla", "unit-dpla"]
+
 
 @dataclass(frozen=True)
 class Trend:
     """Group streams by how they moved over a sliding window.
 
     >>> Trend(window=256)  # ticks, with the step found from the data
-    Trend(window=256, step=None, smoothing=None)
+    Trend(window=256, step=None, smoothing=None, distance=None, log=False)
     >>> Trend(window="2h", step="1m").window
     '2h'
     """
@@ -33,6 +37,10 @@ class Trend:
     """The length of a tick. By default a typical stream's spacing."""
     smoothing: float | None = None
     """Compare slopes after a triple EMA of this period, in ticks. By default the data sets the time scale."""
+    distance: Distance | None = None
+    """By default "shape", which is free of scale; but "dpla", the trend paper's, under `CTCS`."""
+    log: bool = False
+    """Whether to follow the logarithms of the values, as the paper's TRIX does."""
 
     first_readings = 0
 
@@ -46,20 +54,28 @@ class Trend:
             length_of(self.window, "window", dated)
         if self.step is not None:
             length_of(self.step, "step", dated)
-        period = 1 if self.smoothing is None else self.smoothing
-        if not isinstance(period, int | float | numbers.Real) or not 1 <= period < math.inf:
-            raise InputError(f"smoothing is a period in ticks, 1 or more, not {self.smoothing!r}.")
+        if self.smoothing is not None:
+            check_period(self.smoothing)
+        if self.distance not in (None, *get_args(Distance)):
+            raise InputError(f"distance is one of {', '.join(get_args(Distance))}, not {self.distance!r}.")
+
+    @property
+    def segmented(self) -> bool:
+        return self.distance in ("dpla", "unit-dpla")
 
     def model(self, survey: Survey, every: float | None, *, live: bool) -> TrendModel:
         dated = survey.dated
         step = survey.step() if self.step is None else Step(length_of(self.step, "step", dated), dated)
-        return TrendModel(
+        window = self._ticks(step)
+        model = partial(PlaModel, unit=self.distance == "unit-dpla") if self.segmented else TrendModel
+        return model(
             settings_left=frozenset(name for name, value in vars(self).items() if value is None),
             channels=survey.channels,
             step=step,
-            window=self._ticks(step),
+            window=window,
             every=1 if every is None else max(1, round(every / step.length)),
-            scale=Scale(float(self.smoothing or 1), summed=False),
+            scale=Scale(float(self.smoothing or (pla_period(window) if self.segmented else 1)), summed=False),
+            log=bool(self.log),
         )
 
     def _ticks(self, step: Step) -> int:

@@ -32,6 +32,7 @@ class TrendModel:
     every: int
     scale: Scale
     caution: float = 1.0
+    log: bool = False
     drift = None
 
     @cached_property
@@ -64,7 +65,13 @@ class TrendModel:
     @property
     def notes(self) -> tuple[str, ...]:
         inferred = " (from the streams' spacing)" if "step" in self.settings_left else ""
-        return (f"step {self.step}{inferred}", f"window of {self.window:,} ticks, compared as {self.scale}")
+        window = f"window of {self.window:,} ticks, compared as {self.compared_as}"
+        logs = ["logarithms of the values, with zero or less as a gap"] * self.log
+        return (f"step {self.step}{inferred}", window, *logs)
+
+    @property
+    def compared_as(self) -> str:
+        return str(self.scale)
 
     @property
     def needs(self) -> str:
@@ -76,6 +83,8 @@ class TrendModel:
         )
 
     def absorb(self, state: Store, batches: Sequence[Batch], edges: Array, now: Moment) -> None:
+        if self.log:
+            batches = [replace(b, values=tuple(map(windows.logarithms, b.values))) for b in batches]
         windows.advance(state, batches, edges[:-1], now.tick, self.scale.period)
 
     def ready(self, state: Store, now: Moment) -> Array:
@@ -121,7 +130,8 @@ class TrendModel:
 
     def portraits(self, state: Store, slots: Array, now: Moment) -> Array:
         slopes = np.roll(state["slopes"][slots], -now.tick, axis=2)
-        return unclipped(self.profiles(state, slots, now).cells, slopes, self.scale.summed)
+        cells = self._shapes(state, "slopes", slots, now, self.scale.summed)
+        return unclipped(cells, slopes, self.scale.summed)
 
     def curves(self, cells: Array, ticks: Sequence[int]) -> Curves:
         return paths(cells, self.scale.summed, self.step, ticks)

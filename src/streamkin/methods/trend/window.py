@@ -3,17 +3,24 @@
 Both are rings indexed by tick modulo their width, so nothing is ever shifted. NaN marks a tick with no
 reading. The triple EMA (the paper's Eq. 1, three times over) is linear, so smoothing the changes gives the
 slopes of the smoothed values. Started at zero, it equals an EMA that starts at the first value.
+
+Under DPLA a third ring, `pieces`, is the PLA. A segment's slope stands in the cell where it ends, and its
+other cells hold infinity. So ADD and UPDATE touch two cells, and EXPIRE is the ring coming round.
 """
 
+import math
+import numbers
 from collections.abc import Sequence
 
 import numpy as np
 
 from streamkin.compiled import Array, in_parallel, kernel, readonly
+from streamkin.errors import InputError
 from streamkin.readings import Batch
 from streamkin.store import Column, Store
 
 _LARGEST_CHANGE = 1e30  # leaves float32 room to add up a window
+FADED = 1e-3  # of a segment's slope: an unchanging value is flat once its smoothed slope is below this
 
 
 def columns(channels: int, window: int) -> dict[str, Column]:
@@ -26,6 +33,23 @@ def columns(channels: int, window: int) -> dict[str, Column]:
         "still": Column(np.int32, window, (channels,)),  # ticks since the value last changed
         "covered": Column(np.int32, 0, (channels,)),  # ticks of the window that are not NaN
     }
+
+
+def pla_columns(channels: int, window: int) -> dict[str, Column]:
+    return {
+        "pieces": Column(np.float32, np.nan, (channels, window)),
+        "latest": Column(np.float64, 0, (channels, 2)),  # the last segment's rise and length
+    }
+
+
+def check_period(period: object) -> None:
+    if not isinstance(period, int | float | numbers.Real) or not 1 <= float(period) < math.inf:
+        raise InputError(f"smoothing is a period in ticks, 1 or more, not {period!r}.")
+
+
+def logarithms(values: Array) -> Array:
+    """A value of zero or less has none, and becomes a gap."""
+    return np.asarray(np.log(np.where(values > 0, values, np.nan)))
 
 
 def longest_bridge(window: int) -> int:
@@ -42,10 +66,12 @@ def advance(state: Store, batches: Sequence[Batch], edges: Array, tick: int, per
         for channel, values in enumerate(batch.values):
             _gather(batch.streams, readonly(batch.times), readonly(values), edges, channel, sums, counts)
     arrays: list[Array] = [sums, counts, *(state[name] for name in columns(channels, window))]
+    kept = "pieces" in state.columns
     rate, bridge = 2 / (1 + period), longest_bridge(window)
 
     def slide(start: int, stop: int) -> None:
-        _slide(tick, rate, bridge, *(array[start:stop] for array in arrays))
+        pla = (state["pieces"][start:stop], state["latest"][start:stop]) if kept else None
+        _slide(tick, rate, bridge, pla, *(array[start:stop] for array in arrays))
 
     in_parallel(slide, state.size, 10 * sums.size)
 
@@ -79,9 +105,25 @@ def _smooth(
 
 
 @kernel
+def _extend(pla: tuple[Array, Array], slot: int, channel: int, cell: int, slope: float, moved: bool) -> None:
+    """UPDATE the last segment if the trend holds, and else ADD one."""
+    pieces, latest = pla
+    rise, length = latest[slot, channel, 0], latest[slot, channel, 1]
+    if not moved and (rise == 0 or abs(slope) * length <= FADED * abs(rise)):
+        slope = 0.0
+    if np.sign(slope) == np.sign(rise) and not np.isnan(pieces[slot, channel, cell - 1]):
+        pieces[slot, channel, cell - 1] = np.inf
+        rise, length = rise + slope, length + 1
+    else:
+        rise, length = slope, 1
+    pieces[slot, channel, cell] = rise / length
+    latest[slot, channel, 0], latest[slot, channel, 1] = rise, length
+
+
+@kernel
 def _slide(
-    tick: int, rate: float, bridge: int, sums: Array, counts: Array, changes: Array, slopes: Array,
-    averages: Array, value: Array, silent: Array, still: Array, covered: Array,
+    tick: int, rate: float, bridge: int, pla: tuple[Array, Array] | None, sums: Array, counts: Array,
+    changes: Array, slopes: Array, averages: Array, value: Array, silent: Array, still: Array, covered: Array,
 ) -> None:  # fmt: skip
     window = changes.shape[2]
     oldest = tick % window
@@ -98,6 +140,8 @@ def _slide(
                 head = head + 1 if head + 1 < window else 0
                 covered[at] -= not np.isnan(changes[slot, channel, head])
                 still[at] = min(still[at] + 1, window)
+                if pla is not None:  # Numba settles this when it compiles, so it costs the default nothing
+                    pla[0][slot, channel, head] = np.nan
                 if counts[slot, channel, offset] == 0:
                     changes[slot, channel, head] = slopes[slot, channel, head] = np.nan
                     silent[at] = min(silent[at] + 1, window)
@@ -113,6 +157,8 @@ def _slide(
                 for cell in range(head + 1 - ticks, head + 1):  # a negative index wraps, as the ring does
                     first, second, third = _smooth(first, second, third, change, rate)
                     changes[slot, channel, cell], slopes[slot, channel, cell] = change, third
+                    if pla is not None and silent[at] <= bridge and value[at] == value[at]:
+                        _extend(pla, slot, channel, cell, third, change != 0)
                 covered[at] += ticks
                 value[at], silent[at] = mean, 0
             averages[slot, channel, 0], averages[slot, channel, 1], averages[slot, channel, 2] = (

@@ -1,0 +1,84 @@
+"""Run a strategy on the fleet: hand it a sample, give its groups lasting ids, and remember its medoids."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from streamkin.compiled import Array
+from streamkin.grouping import Sample, Strategy
+from streamkin.grouping.hubs import Hubs
+from streamkin.grouping.space import renumbered
+from streamkin.identity import Change, Identity, Proposal
+from streamkin.pace import Waits
+from streamkin.profiles import Profiles
+from streamkin.results import MEMBER, NO_GROUP
+from streamkin.shards import Shards
+from streamkin.shards.membership import index_of
+from streamkin.shards.obeying import Ruling
+from streamkin.shards.shard import Census
+
+
+@dataclass
+class Strategist:
+    strategy: Strategy
+    shards: Shards
+    sensitivity: float
+    medoids: Array = field(default_factory=lambda: np.empty(0, np.uint64))
+    """Their keys. Each is a member, so nothing else need say of which group."""
+
+    @property
+    def fewest(self) -> int:
+        return self.strategy.fewest
+
+    def rule(
+        self, ids: Array, census: Census, identity: Identity, *, thorough: bool
+    ) -> tuple[Array, list[Change], Ruling]:
+        """The groups' ids from now on, how they came about, and where the streams go."""
+        keys, old = self.sample(ids, census)
+        given, ruler = old._replace(labels=renumbered(old.labels)), self.shards.model.ruler
+        new = self.strategy.partition(given, ruler, self.sensitivity, thorough=thorough)
+        self.medoids = keys[new.medoids]
+        groups = np.append(ids, NO_GROUP)[old.labels]
+        proposal = Proposal(groups, new.labels, new.weights, np.ones(new.groups, bool), whole=True)
+        groups, changes = identity.reconcile(proposal, 0, Waits())
+        named = _ids_of_parts(groups, new)
+        ids = np.sort(named)
+        new = new._replace(labels=np.append(index_of(named, ids), -1)[new.labels])
+        return ids, changes, Ruling(self.hubs(new, max(1, len(ids))), keys, new.labels)
+
+    def sample(self, ids: Array, census: Census) -> tuple[Array, Sample]:
+        """The keys of a sample that has the medoids in it, and that sample."""
+        columns = self.shards.sample(ids, self.strategy.sample, "profiles")
+        if missed := [row for key in np.setdiff1d(self.medoids, columns[0]) if (row := self._row(key, ids))]:
+            columns = [np.concatenate(parts) for parts in zip(columns, *missed, strict=True)]
+            order = np.argsort(columns[0])
+            columns = [column[order] for column in columns]
+        keys, *details = columns
+        sample = sample_of(ids, census, *details)
+        return keys, sample._replace(medoids=np.flatnonzero(np.isin(keys, self.medoids)))
+
+    def hubs(self, sample: Sample, count: int) -> Hubs:
+        return self.strategy.hubs(sample, count, self.shards.model.ruler, self.sensitivity)
+
+    def _row(self, key: np.uint64, ids: Array) -> tuple[Array, ...] | None:
+        """A member's row of a sample, if it can still be compared."""
+        keys = np.array([key])
+        row, profile = self.shards.owner(keys).look_up(keys) or ({}, None)
+        if profile is None or row["state"][0] != MEMBER:
+            return None
+        return keys, index_of(row["group"], ids), *profile
+
+
+def sample_of(ids: Array, census: Census, labels: Array, cells: Array, noise: Array) -> Sample:
+    """From what the shards hand over, in which the label after the last group's means none."""
+    weights = census.ready[np.append(ids, -1)][labels] / np.bincount(labels)[labels]
+    return Sample(Profiles(cells, noise), np.where(labels == len(ids), -1, labels), weights)
+
+
+def _ids_of_parts(groups: Array, parts: Sample) -> Array:
+    """Once groups have merged and split, each part is the heir of exactly one: it gets most of that one."""
+    ids = np.empty(parts.groups, np.int64)
+    for id_ in np.unique(groups[groups != NO_GROUP]):
+        rows = (groups == id_) & (parts.labels >= 0)
+        ids[np.bincount(parts.labels[rows], parts.weights[rows]).argmax()] = id_
+    return ids
