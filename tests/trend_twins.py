@@ -18,12 +18,14 @@ def trix(values, period):
 
 
 def pla(values, period, window):
-    """(start, end, slope) by Definitions 1 and 2, cut from the whole series and then clipped to the window."""
+    """(start, end, slope) by Definitions 1 and 2, cut from the whole series and clipped to the window."""
     smooth, first, start, found = ema3(values, period), len(values) - window, 0, []
     for _, run in groupby(np.diff(smooth) > 0):
         end = start + len(list(run))
         if end > first:
-            found.append((max(start, first) - first, end - first, (smooth[end] - smooth[start]) / (end - start)))
+            found.append(
+                (max(start, first) - first, end - first, (smooth[end] - smooth[start]) / (end - start))
+            )
         start = end
     return found
 
@@ -60,19 +62,22 @@ def ctcs(apart, groups, delta, every_group):
         else:
             groups[best].add(x)
         changed |= {best, was.get(x)} if best != was.get(x) else set()
-    waiting, tested = [medoid for medoid in groups if every_group or medoid in changed], set()
+    waiting, divided = [medoid for medoid in groups if every_group or medoid in changed], []
     while waiting:
         medoid = waiting.pop(0)
-        if medoid in groups and (medoid, frozenset(groups[medoid])) not in tested:
-            tested.add((medoid, frozenset(groups[medoid])))
-            waiting += _merge(apart, groups, medoid) or _split(apart, groups, medoid, delta)
+        if medoid in groups:
+            waiting += _merge(apart, groups, medoid, divided) or _split(apart, groups, medoid, delta, divided)
     return groups
 
 
-def _merge(apart, groups, one):
+def _merge(apart, groups, one, divided):
     """Eq. 6."""
     other = min((medoid for medoid in groups if medoid != one), key=apart[one].__getitem__, default=None)
-    if other is None or sum(fmean(apart[m][x] for x in groups[m]) for m in (one, other)) <= apart[one][other] / 2:
+    if (
+        other is None
+        or groups[one] | groups[other] in divided
+        or sum(fmean(apart[m][x] for x in groups[m]) for m in (one, other)) <= apart[one][other] / 2
+    ):
         return []
     members = groups.pop(one) | groups.pop(other)
     tied = [x for x in sorted(members) if apart[x][one] + apart[x][other] <= apart[one][other] * (1 + 1e-5)]
@@ -81,13 +86,13 @@ def _merge(apart, groups, one):
     return [medoid]
 
 
-def _split(apart, groups, medoid, delta):
+def _split(apart, groups, medoid, delta, divided):
     terms = split_terms(apart, groups[medoid])
     pairs = list(combinations(sorted(x for x in terms if terms[x] > delta), 2))
     if fmean(terms.values()) <= delta or not pairs:
         return []
     one, other = max(pairs, key=lambda pair: apart[pair[0]][pair[1]])
-    members = groups.pop(medoid)
+    divided.append(members := groups.pop(medoid))
     groups[one] = {x for x in members if apart[x][one] <= apart[x][other]}
     groups[other] = members - groups[one]
     return [one, other]

@@ -3,7 +3,20 @@
 import numpy as np
 import pytest
 import trend_twins as twins
-from fleets import BELLS, TIDES, WINDOW, by_stream, chance, eventful, feed, kinds, news, partition, table
+from fleets import (
+    BELLS,
+    TIDES,
+    WINDOW,
+    by_stream,
+    chance,
+    eventful,
+    feed,
+    kinds,
+    names_of,
+    news,
+    partition,
+    table,
+)
 from sklearn.cluster import DBSCAN, AgglomerativeClustering
 
 import streamkin as sk
@@ -37,15 +50,19 @@ def test_ctcs_is_figure_4(seed):
     kind, groups, counts, outliers = np.arange(40) % 4, {0: set(range(20)), 20: set(range(20, 40))}, set(), 0
     for tick in range(30):
         cells = (rng.normal(0, 4, (4, 3))[kind] + rng.normal(0, 0.3, (40, 3))).astype(np.float32)
-        labels = np.array([next((g for g, own in enumerate(groups.values()) if x in own), -1) for x in range(40)])
+        labels = np.array(
+            [next((g for g, own in enumerate(groups.values()) if x in own), -1) for x in range(40)]
+        )
         sample = Sample(Profiles(cells[:, None], np.zeros(40)), labels, np.ones(40), np.array(list(groups)))
         found = sk.CTCS(0.6).partition(sample, ruler, 1.0, thorough=tick % 3 == 0)
-        groups = twins.ctcs(np.abs(cells[:, None] - cells).sum(axis=2, dtype=float), groups, 0.6, tick % 3 == 0)
+        groups = twins.ctcs(
+            np.abs(cells[:, None] - cells).sum(axis=2, dtype=float), groups, 0.6, tick % 3 == 0
+        )
         assert found.medoids.tolist() == list(groups)
         if len(groups) > 1:  # the paper has no outlier rule for one group
             assert sets(found.labels) == set(map(frozenset, groups.values()))
         counts, outliers = counts | {len(groups)}, outliers + np.sum(found.labels < 0)
-    assert len(counts) > 2
+    assert counts >= {1, 4}
     assert outliers
 
 
@@ -67,15 +84,14 @@ def test_the_loop_ends_where_a_split_and_a_merge_undo_each_other():
     assert not news(events)
 
 
-def test_an_outlier_is_farther_from_its_medoid_than_the_next_medoid_is():
-    streams = {f"{kind}{n}": slope * np.arange(60.0) for kind, slope in (("a", 1), ("b", 3)) for n in range(9)}
-    for name, slope in {"b7": 4.9, "b8": 5.1}.items():
-        streams[name] = np.cumsum(np.where(np.arange(60) < 30, 3, slope))
-    fleet = sk.Fleet(sk.Trend(11, smoothing=1), grouping=sk.CTCS(0.8))
+@pytest.mark.parametrize(("slope", "outliers"), [(4.9, []), (5.1, ["b9"])])
+def test_an_outlier_is_farther_from_its_medoid_than_the_next_medoid_is(slope, outliers):
+    streams = {name: (1 if name < "b" else 3) * np.arange(60.0) for name in names_of(a=9, b=9)}
+    streams["b9"] = np.cumsum([*[3] * 30, -1, *[slope] * 29])  # the dip gives the new slope its own segment
+    fleet = sk.Fleet(sk.Trend(11, smoothing=1), grouping=sk.CTCS())
     fleet.update(table(streams))
-    assert fleet.snapshot().outliers == ["b8"]
-    assert by_stream(fleet.snapshot(), "score")["b7"] == pytest.approx(0.95, 0.01)
-    assert fleet.explain("b8").line == pytest.approx(20)
+    assert fleet.snapshot().outliers == outliers
+    assert by_stream(fleet.snapshot(), "score")["b9"] == pytest.approx((slope - 3) / (3 - 1))
 
 
 def test_exact_copies_are_not_split_by_rounding():

@@ -88,8 +88,7 @@ def cluster(
         snapshot = sk.cluster(
             files,
             alike.method(),
-            groups=alike.groups,
-            sensitivity=alike.sensitivity,
+            **alike.settings(),
             progress=progress,
             **reading.given(),
         )
@@ -130,8 +129,7 @@ def watch(
         )
     fleet = sk.Fleet(
         alike.method(drift=drift),
-        groups=alike.groups,
-        sensitivity=alike.sensitivity,
+        **alike.settings(),
         every=duration(every),
         lateness=duration(lateness),
     )

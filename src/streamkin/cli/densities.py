@@ -27,7 +27,9 @@ class Probing:
     radius: Annotated[float | None, _option(help="Localized: the reach in bandwidths (4).", metavar="D")] = (
         None
     )
-    distance: Annotated[str | None, _option(help="hellinger or l2.", metavar="NAME")] = None
+    distance: Annotated[
+        str | None, _option(help="hellinger or l2. For Trend: shape, dpla or unit-dpla.", metavar="NAME")
+    ] = None
     window_readings: Annotated[
         int | None, _option(help="Forget by windows of so many readings, not by a half-life.", metavar="N")
     ] = None

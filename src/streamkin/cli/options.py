@@ -11,6 +11,7 @@ from typer import Option
 
 from streamkin import Density, InputError, Trend
 from streamkin.cli.densities import Probing
+from streamkin.cli.groupings import CHOICES, grouping_of
 from streamkin.methods import Method
 from streamkin.times import Duration
 
@@ -37,21 +38,42 @@ class Alike(Probing):
     )
     step: Annotated[str | None, method_option("The length of a tick, such as 1m or 1d.", "S")] = None
     smoothing: Annotated[float | None, method_option("Trend: the triple EMA's period, in ticks.", "P")] = None
+    log: Annotated[bool | None, method_option("Trend: follow the logarithms.", None, "--log")] = None
     half_life: Annotated[str | None, method_option("Density: a reading this old counts half.", "H")] = None
     memory: Annotated[float | None, method_option("Density: bytes for all streams (4e9).", "BYTES")] = None
     groups: Annotated[int | None, method_option("Make exactly this many groups.", "K")] = None
+    grouping: Annotated[str | None, method_option(f"Group by {CHOICES}.", "NAME")] = None
+    delta: Annotated[float | None, method_option("ctcs: the bar for a split (0.6).", "D")] = None
+    sample: Annotated[int | None, method_option("The most streams of a group that it sees.", "N")] = None
     sensitivity: Annotated[float, method_option("Above 1 finds more outliers; below 1, fewer.", "X")] = 1.0
 
     def method(self, *, drift: bool = False) -> Method:
         step = duration(self.step)
         if self.by is By.trend:
-            self._refuse(half_life=self.half_life, memory=self.memory, drift=drift or None, **self.probing())
-            return Trend(duration(self.window), step=step, smoothing=self.smoothing)
-        self._refuse(window=self.window, smoothing=self.smoothing)
+            others = self.probing()
+            own = {
+                "smoothing": self.smoothing,
+                "distance": others.pop("distance", None),
+                "log": bool(self.log),
+            }
+            self._refuse(half_life=self.half_life, memory=self.memory, drift=drift or None, **others)
+            return Trend(duration(self.window), step=step, **own)
+        self._refuse(window=self.window, smoothing=self.smoothing, log=self.log)
         memory = Density.memory if self.memory is None else self.memory
         return Density(
             duration(self.half_life), step=step, memory=memory, **self.density_settings(drift=drift)
         )
+
+    def settings(self) -> dict[str, Any]:
+        """How to group, for `Fleet` and `cluster`."""
+        if self.delta is not None and (self.grouping or "").lower() != "ctcs":
+            raise InputError("--delta applies only to --grouping ctcs.")
+        if self.grouping is not None:
+            grouping = grouping_of(self.grouping, self.groups, self.delta, self.sample)
+            return {"grouping": grouping, "sensitivity": self.sensitivity}
+        if self.sample is not None:
+            raise InputError("--sample applies only with a --grouping.")
+        return {"groups": self.groups, "sensitivity": self.sensitivity}
 
     def _refuse(self, **others: object) -> None:
         for name, given in others.items():

@@ -83,14 +83,15 @@ class _Groups:
             medoid: np.flatnonzero(sample.labels == group)
             for group, medoid in enumerate(sample.medoids.tolist())
         }
+        self.divided: set[bytes] = set()
+        """The rows of each group that has been split."""
 
     def adapt(self, changed: list[int], delta: float) -> None:
-        """Lines 11 to 17. A split and a merge can undo each other for ever, so no group is tested twice."""
-        waiting, tested = deque(changed), set[tuple[int, bytes]]()
-        while waiting and len(tested) < len(changed) + MOST_TESTS:
-            medoid = waiting.popleft()
-            if medoid in self.members and (group := (medoid, self.members[medoid].tobytes())) not in tested:
-                tested.add(group)
+        """Lines 11 to 17. As printed they need not end, so no merge may bring back a group that was split."""
+        waiting, tests = deque(changed), len(changed) + MOST_TESTS
+        while waiting and tests:
+            if (medoid := waiting.popleft()) in self.members:
+                tests -= 1
                 waiting += self._merge(medoid) or self._split(medoid, delta)
 
     def labelled(self) -> Sample:
@@ -106,9 +107,10 @@ class _Groups:
             return []
         apart = self._between([one], others)[0]
         other = others[apart.argmin()]
-        if not self._radius(one) + self._radius(other) > apart.min() / 2:
+        rows = np.union1d(self.members[one], self.members[other])
+        if self._radius(one) + self._radius(other) <= apart.min() / 2 or rows.tobytes() in self.divided:
             return []
-        rows = np.union1d(self.members.pop(one), self.members.pop(other))
+        del self.members[one], self.members[other]
         sums = self._between(rows, [one, other]).sum(axis=1)
         # By the triangle inequality both old medoids have the least sum, so there is always a tie to break.
         tied = rows[sums <= sums.min() * (1 + ROUNDING)]
@@ -127,7 +129,7 @@ class _Groups:
         pair = fit[list(np.unravel_index(apart[np.ix_(fit, fit)].argmax(), (len(fit), len(fit))))]
         if apart[pair[0], pair[1]] <= ROUNDING * lengths(self.cells[[medoid]], self.ruler)[0]:
             return []
-        del self.members[medoid]
+        self.divided.add(self.members.pop(medoid).tobytes())
         sides, medoids = apart[pair].argmin(axis=0), rows[pair].tolist()
         sides[pair] = 0, 1
         self.members |= {new: rows[sides == side] for side, new in enumerate(medoids)}
