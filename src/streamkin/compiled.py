@@ -8,7 +8,7 @@ file that defines a kernel, so a kernel and the kernels that it calls stay in on
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -23,13 +23,18 @@ Array = NDArray[Any]
 CORES: int = numba.config.NUMBA_NUM_THREADS
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **more: object) -> Function:
     """Compile `function`. Sums may be reordered, so that they vectorise; NaN keeps its meaning."""
-    options = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+    options = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"} | more
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # nowhere to write the cache: compile in each process
         return cast(Function, numba.njit(**options)(function))
+
+
+def kernel_in_place(function: Function) -> Function:
+    """For a kernel that makes no arrays. Its slices skip Numba's atomic reference counts, 10 ns each."""
+    return kernel(function, _nrt=False)
 
 
 @contextmanager
@@ -43,6 +48,23 @@ def while_compiling(tell: Callable[[], None]) -> Iterator[None]:
     told = cache(tell)
     with event.install_listener("numba:compile", Once()):
         yield
+
+
+def serial_blas() -> AbstractContextManager[object]:
+    """Keep NumPy's matrix products on one thread meanwhile.
+
+    Ours are small. BLAS threads spin while they wait, and take the cores from the kernels: on a busy
+    machine that made a regroup ten times slower. One thread also sums in one order.
+    """
+    limit: AbstractContextManager[object] = _blas().limit(limits=1)
+    return limit
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 def readonly(array: Array) -> Array:

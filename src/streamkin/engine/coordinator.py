@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from streamkin.clock import RETIREMENT, Clock
-from streamkin.compiled import Array
+from streamkin.compiled import Array, serial_blas
 from streamkin.engine import news
 from streamkin.engine.strategist import Strategist, sample_of
 from streamkin.grouping import Grouping, Sample, Strategy
@@ -50,6 +50,10 @@ class Coordinator:
     def regroup(self, time: float, *, scheduled: bool, once: bool = False) -> list[Event]:
         """Place every stream. `once` is for a single answer, in which no stream is too old to count."""
         self.time = max(self.time, time)
+        with serial_blas():
+            return self._regroup(scheduled, once)
+
+    def _regroup(self, scheduled: bool, once: bool) -> list[Event]:
         before = self._standing(self._census())
         events = [*self._age(once), *news.of_drift(self.shards, self.identity.next_id, self._when)]
         census = self._census()

@@ -73,10 +73,14 @@ def principal(points: Array) -> Array:
 
 def ward_cut(points: Array, count: int) -> Array:
     """Labels for up to `count` compact pieces."""
-    from scipy.cluster.hierarchy import fcluster, linkage  # a quarter of a second to import
+    from scipy.cluster.hierarchy import linkage  # a quarter of a second to import
 
-    labels: Array = fcluster(linkage(points, "ward"), count, "maxclust").astype(np.int64) - 1
-    return labels
+    merges = linkage(points, "ward")[: max(0, len(points) - count), :2].astype(np.int64)
+    parents = np.arange(2 * len(points))
+    parents[merges] = len(points) + np.arange(len(merges))[:, None]
+    for _ in range(len(points).bit_length()):  # each turn doubles the steps towards the root
+        parents = parents[parents]
+    return renumbered(parents[: len(points)])
 
 
 def polished(points: Array, labels: Array, rounds: int = 3) -> Array:

@@ -44,7 +44,7 @@ def count(
     times, weights = readonly(batch.times), np.ones(len(batch))
     if half_life is not None:
         arrays = state["mass"], state["weights"], state["origin"]
-        _weigh(np.arange(len(batch)), batch.streams, times, half_life, *arrays, weights)
+        _weigh(np.arange(len(batch), dtype=np.uint64), batch.streams, times, half_life, *arrays, weights)
     return 2 * batch.streams + _halves(times / block), weights
 
 
@@ -78,9 +78,9 @@ def _add(
     low: int, high: int, slots: Array, times: Array, values: Array, probes: Array, layout: Array,
     half_life: float, block: float, mass: Array, weights: Array, origin: Array, latest: Array,
 ) -> None:  # fmt: skip
-    rows, starts = np.empty(_ROWS, np.int64), np.empty(_ROWS, np.int64)
+    rows, starts = np.empty(_ROWS, np.uint64), np.empty(_ROWS, np.uint64)
     row_weights, places = np.ones(_ROWS), np.empty((len(values), _ROWS))
-    cells, shares = np.empty((_ROWS,), np.int64), np.empty(_ROWS)
+    cells, shares = np.empty(_ROWS, np.uint64), np.empty(((1 << (layout.shape[1] - 4)) + 1, _ROWS))
     flat = mass.reshape(-1)
     for first in range(0, len(slots), _ROWS):
         count = 0
@@ -92,12 +92,12 @@ def _add(
         if half_life < np.inf:
             _weigh(mine, slots, times, half_life, mass, weights, origin, row_weights)
         for index, row in enumerate(mine):
-            slot, weight = slots[row], row_weights[index]
+            slot, weight = np.uint32(slots[row]), row_weights[index]
             weights[slot, 0] += weight
             weights[slot, 1] += weight * weight
-            starts[index] = (2 * slot + _half(times[row] / block)) * mass.shape[2]
+            starts[index] = (2 * np.int64(slot) + _half(times[row] / block)) * mass.shape[2]
         for channel in range(len(values)):
-            _place(mine, slots, values[channel], probes[channel], places[channel], latest[:, channel])
+            _place(mine, slots, values[channel], probes[channel], cells, places[channel], latest[:, channel])
         for table in range(len(layout)):
             _spread(count, layout[table], starts, row_weights, places, cells, shares, flat)
 
@@ -138,20 +138,26 @@ def _weigh(
 
 
 @kernel
-def _place(rows: Array, slots: Array, values: Array, probes: Array, out: Array, latest: Array) -> None:
+def _place(
+    rows: Array, slots: Array, values: Array, probes: Array, below: Array, out: Array, latest: Array
+) -> None:
     """Each value's place among the probes: 2.5 is halfway from the third to the fourth."""
-    last = len(probes) - 1
-    for index, row in enumerate(rows):
-        value = values[row]
-        below, left = np.uint64(0), np.uint64(last)
-        while left > 1:
-            half = left >> np.uint64(1)
-            below += half * np.uint64(value >= probes[below + half])
-            left -= half
-        place = below + (value - probes[below]) / (probes[below + np.uint64(1)] - probes[below])
-        out[index] = 0.0 if place < 0 else last - 1e-9 if place >= last else place
+    count, last = len(rows), len(probes) - 1
+    for index in range(count):
+        value = values[rows[index]]
+        out[index], below[index] = value, 0
         if value == value:
-            latest[slots[row]] = value
+            latest[np.uint32(slots[rows[index]])] = value
+    left = last
+    while left > 1:  # one step of bisection for all the rows, so that none waits for its own last step
+        half = np.uint64(left >> 1)
+        for index in range(count):
+            below[index] += half * np.uint64(out[index] >= probes[below[index] + half])
+        left -= left >> 1
+    for index in range(count):
+        low, high = probes[below[index]], probes[below[index] + np.uint64(1)]
+        place = np.int64(below[index]) + (out[index] - low) / (high - low)
+        out[index] = 0.0 if place < 0 else last - 1e-9 if place >= last else place
 
 
 @kernel
@@ -159,18 +165,32 @@ def _spread(
     count: int, table: Array, starts: Array, weights: Array, places: Array,
     cells: Array, shares: Array, mass: Array,
 ) -> None:  # fmt: skip
-    """Linear binning: share each reading among the corners of the cell that it falls in."""
+    """Linear binning: share each reading among the corners of the cell that it falls in.
+
+    Each axis splits every corner's share in two. The last axis is the corner number's lowest bit.
+    """
     offset, scale, side, axes = table[0], 1 / table[1], table[2], table[3]
-    for corner in range(1 << axes):
+    cells[:count] = 0
+    for row in range(count):
+        shares[0, row] = weights[row]
+    for axis in range(axes):
+        along, above = places[table[4 + axis]], shares[-1]
         for row in range(count):
-            cells[row], shares[row] = starts[row] + offset, weights[row]
-        for axis in range(axes):
-            upper, stride, along = (corner >> axis) & 1, side ** (axes - 1 - axis), places[table[4 + axis]]
+            place = along[row] * scale
+            below = np.floor(place) if place == place else 0.0
+            cells[row], above[row] = cells[row] * np.uint64(side) + np.uint64(np.int32(below)), place - below
+        for corner in range((1 << axis) - 1, -1, -1):
+            whole, lower, upper = shares[corner], shares[2 * corner], shares[2 * corner + 1]
             for row in range(count):
-                known = along[row] == along[row]
-                place = along[row] * scale if known else 0.0
-                below = np.floor(place)
-                cells[row] += (np.int64(below) + upper) * stride
-                shares[row] *= (place - below if upper else 1 - place + below) if known else 0.0
+                upper[row] = whole[row] * above[row]
+            for row in range(count):
+                lower[row] = whole[row] - upper[row]
+    for corner in range(0, 1 << axes, 2):
+        shift, lower, upper = offset, shares[corner], shares[corner + 1]
+        for bit in range(1, axes):
+            shift += ((corner >> bit) & 1) * side**bit
         for row in range(count):
-            mass[np.uint64(cells[row])] += shares[row]
+            if upper[row] == upper[row]:
+                cell = starts[row] + cells[row] + np.uint64(shift)
+                mass[cell] += lower[row]
+                mass[cell + np.uint64(1)] += upper[row]

@@ -6,7 +6,7 @@ is stuck. That makes stuck streams equal to each other and far from all that mov
 
 import numpy as np
 
-from streamkin.compiled import Array, kernel
+from streamkin.compiled import Array, kernel_in_place
 
 STUCK = 3.0  # moving profiles are at most 2 apart, so no group of them reaches a stuck one
 SLOPE_CLIP = 2.5  # robust deviations; one shared jump must not outweigh all the other ticks
@@ -20,7 +20,7 @@ def shapes(rings: Array, slots: Array, tick: int, usable: Array, stuck: Array, s
     return out
 
 
-@kernel
+@kernel_in_place
 def _shapes(
     rings: Array, slots: Array, oldest: int, usable: Array, stuck: Array, summed: bool, out: Array
 ) -> None:
@@ -37,21 +37,21 @@ def _shapes(
                 out[row, channel, window] = STUCK if usable[row, channel] else np.nan
 
 
-@kernel
+@kernel_in_place
 def _copy(slopes: Array, out: Array, level: np.float32, summed: bool) -> np.float32:
     """Copy the slopes, or the path that they trace from `level`."""
-    if not summed:
-        for cell in range(len(slopes)):
-            out[cell] = slopes[cell]
-        return level
     for cell in range(len(slopes)):
-        slope = slopes[cell]
-        level += slope if slope == slope else np.float32(0)
-        out[cell] = level if slope == slope else slope
+        out[cell] = slopes[cell] if slopes[cell] == slopes[cell] or not summed else np.float32(0)
+    if summed:
+        for cell in range(len(slopes)):  # alone in its loop, since each sum waits for the last
+            level += out[cell]
+            out[cell] = level
+        for cell in range(len(slopes)):
+            out[cell] = out[cell] if slopes[cell] == slopes[cell] else slopes[cell]
     return level
 
 
-@kernel
+@kernel_in_place
 def _clipped_means(shape: Array, middle: np.float32, limit: np.float32) -> tuple[np.float32, np.float32]:
     """The mean and the mean size of the cells' offsets from `middle`, each held within `limit`."""
     total = size = count = np.float32(0)
@@ -64,7 +64,7 @@ def _clipped_means(shape: Array, middle: np.float32, limit: np.float32) -> tuple
     return total / count, size / count
 
 
-@kernel
+@kernel_in_place
 def _normalise(shape: Array, summed: bool) -> bool:
     """Clip wild cells, centre a path, and scale to unit length. False if nothing moves."""
     zero, endless = np.float32(0), np.float32(np.inf)
