@@ -1,22 +1,28 @@
 """The public calls: `Fleet` for live streams, `cluster` for one answer, `replay` for a file as if live."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
+from streamkin import checkpoint
 from streamkin.engine.live import Live
 from streamkin.engine.once import group_once
 from streamkin.engine.settings import Settings
 from streamkin.engine.singles import Singles, Values
 from streamkin.errors import InputError
 from streamkin.estimates import Estimate
+from streamkin.grouping.standard import Clusterer
 from streamkin.inputs import Layout, load
 from streamkin.methods import Granularity, Method
 from streamkin.readings import Readings, StreamId
 from streamkin.results import Event, Explanation, Neighbour, Segment, Snapshot
 from streamkin.times import Duration, is_whole
+
+MOST_FIRST_GROUP = 1_000_000  # counts are kept in arrays by id
 
 Progress = Callable[[float], None]
 """Told the share of the work that is done."""
@@ -29,13 +35,14 @@ def cluster(
     groups: int | None = None,
     grouping: object = None,
     sensitivity: float = 1.0,
+    first_group: int = 0,
     progress: Progress | None = None,
     **layout: Any,
 ) -> Snapshot:
     """Group the streams once, as of the last reading.
 
     `data` is a pandas, Polars or Arrow table, a dict of arrays, or a path. `stream=`, `time=` and `values=`
-    name its columns where they are not the usual ones.
+    name its columns where they are not the usual ones. Group ids count up from `first_group`.
 
     >>> import streamkin as sk
     >>> rising, falling = [1, 2, 4, 5, 7, 8], [9, 7, 6, 3, 2, 1]
@@ -43,8 +50,12 @@ def cluster(
     >>> sk.cluster(wide, sk.Trend(window=6)).outliers
     ['e']
     """
+    if not is_whole(first_group) or not 0 <= first_group <= MOST_FIRST_GROUP:
+        raise InputError(f"first_group must be a whole number from 0 to {MOST_FIRST_GROUP:,}.")
     settings, dataset = Settings(method, groups, sensitivity, strategy=grouping), load(data, _layout(layout))
-    return group_once(dataset, settings, _meter(progress, 2 * dataset.rows)).snapshot(dataset.notes)
+    return group_once(dataset, settings, _meter(progress, 2 * dataset.rows), first_group).snapshot(
+        dataset.notes
+    )
 
 
 class Fleet:
@@ -96,7 +107,7 @@ class Fleet:
         """Go through recorded readings as if they were live, to their end. Yields each regroup's events."""
         dataset = load(data, _layout(layout))
         self._notes, meter = dataset.notes, _meter(progress, dataset.rows)
-        for chunks in ([readings] for readings in dataset) if _in_time_order(dataset) else [list(dataset)]:
+        for chunks in ([readings] for readings in dataset) if in_time_order(dataset) else [list(dataset)]:
             self._receive(chunks)
             done = self._live.taken
             for events in self._live.advance():
@@ -151,6 +162,35 @@ class Fleet:
         self._singles.flush()
         return self._live.answers.segments(stream)
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all of the fleet to one file. If that fails, a file that was there is left as it was."""
+        try:
+            checkpoint.save(Path(path).expanduser().resolve(), self)
+        except OSError as error:
+            raise InputError(f"Cannot save to {path}: {error.strerror}.") from error
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], *, grouping: object = None) -> Self:
+        """A saved fleet, which goes on as if it had never stopped.
+
+        A clusterer from another library is code, which is never stored: pass it again as `grouping`.
+        """
+        clusterer = grouping.estimator if isinstance(grouping, Clusterer) else grouping
+        return checkpoint.load(Path(path).expanduser(), cls, clusterer)
+
+    @property
+    def settings(self) -> Settings:
+        return self._live.settings
+
+    @property
+    def next_group(self) -> int:
+        """The id that the next new group gets. Raising it keeps ids apart from those of another fleet."""
+        return self._live.next_group
+
+    @next_group.setter
+    def next_group(self, least: int) -> None:
+        self._live.next_group = max(self._live.next_group, least)
+
     def _receive(self, chunks: list[Readings]) -> None:
         self._singles.flush()
         self._live.receive(chunks)
@@ -183,7 +223,7 @@ def _all(regroups: Iterable[list[Event]]) -> list[Event]:
     return [event for events in regroups for event in events]
 
 
-def _in_time_order(chunks: Iterable[Readings]) -> bool:
+def in_time_order(chunks: Iterable[Readings]) -> bool:
     """Whether the chunks can be played one by one. If not, all must be held at once."""
     reached = -np.inf
     for readings in filter(len, chunks):

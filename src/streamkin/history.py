@@ -10,10 +10,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from streamkin.errors import InputError
 from streamkin.readings import StreamId
 from streamkin.results import Event
 from streamkin.times import Time, engine_time, public_time
 
+FILE = "history.sqlite"
 MOST_ON_DISK = 1_000_000  # events: a few hundred megabytes
 MOST_IN_MEMORY = 10_000  # enough for a page's feed, and for a webhook that is down for a while
 
@@ -34,7 +36,7 @@ _STATE_AFTER = dict.fromkeys(("joined", "moved", "recovered", "formed", "split",
 
 class Record(NamedTuple):
     id: int
-    """From 1 up. An event that is found again after a crash has the same id."""
+    """From 1 up, and the same when found again after a crash. `resumed` has 0: it is not kept."""
     event: Event
 
     def plain(self) -> dict[str, Any]:
@@ -50,16 +52,22 @@ class Place(NamedTuple):
 
 
 class History:
-    """Safe to use from any thread. With no path, it lives in memory."""
+    """Safe to use from any thread. With no folder, it lives in memory."""
 
-    def __init__(self, path: Path | None = None) -> None:
-        self._db = sqlite3.connect(path or ":memory:", check_same_thread=False)
-        self._most = MOST_ON_DISK if path else MOST_IN_MEMORY
+    def __init__(self, folder: Path | None = None) -> None:
+        self._most = MOST_ON_DISK if folder else MOST_IN_MEMORY
         self._changed = threading.Condition()
         self._outboxes: set[str] = set()
-        self._db.executescript(_SCHEMA)
-        if self._fact("name") is None:
-            self._set("name", uuid.uuid4().hex[:12])
+        try:
+            self._db = sqlite3.connect(folder / FILE if folder else ":memory:", check_same_thread=False)
+            self._db.executescript(_SCHEMA)
+            if self._fact("name") is None:
+                self._set("name", uuid.uuid4().hex[:12])
+        except (sqlite3.Error, OSError) as error:
+            raise InputError(
+                f"Cannot open {FILE} in {folder}: {error}. If it is damaged, move it away: "
+                "the groups do not depend on it."
+            ) from error
         self.name: str = self._fact("name")
         """Tells this history's ids from those of any other."""
 
@@ -180,7 +188,7 @@ class History:
         try:
             with self._changed, self._db:
                 yield
-        except sqlite3.OperationalError as error:
+        except sqlite3.DatabaseError as error:
             raise OSError(str(error)) from error
 
 

@@ -1,7 +1,7 @@
 """The one form in which data reaches the engine."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,22 @@ class Readings:
 
     def __len__(self) -> int:
         return len(self.times)
+
+    def take(self, rows: slice | NDArray[Any]) -> "Readings":
+        streams = self.streams[rows] if isinstance(rows, slice) else self.streams.take(rows)
+        values = tuple(values[rows] for values in self.values)
+        return replace(self, streams=streams, times=self.times[rows], values=values)
+
+    @staticmethod
+    def join(chunks: Sequence["Readings"]) -> "Readings":
+        """The rows of one or more chunks of a dataset."""
+        columns = [chunk.streams for chunk in chunks]
+        if len({column.type for column in columns}) > 1:  # as from a wide file and a long one
+            plain = getattr(columns[0].type, "value_type", columns[0].type)
+            columns = [column.cast(plain) for column in columns]
+        times = np.concatenate([chunk.times for chunk in chunks])
+        values = tuple(map(np.concatenate, zip(*(chunk.values for chunk in chunks), strict=True)))
+        return replace(chunks[0], streams=pa.concat_arrays(columns), times=times, values=values, dropped={})
 
 
 @dataclass(frozen=True)

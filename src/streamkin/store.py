@@ -34,6 +34,10 @@ class Store:
     def __getitem__(self, name: str) -> Array:
         return self._arrays[name][: self.size]
 
+    def __getstate__(self) -> dict[str, object]:
+        """Without the spare rows, which hold whatever was in that memory before."""
+        return vars(self) | {"_arrays": {name: self[name] for name in self.columns}}
+
     def copy(self) -> "Store":
         twin = Store(self.columns)
         twin.size, twin._arrays = self.size, {name: self[name].copy() for name in self.columns}

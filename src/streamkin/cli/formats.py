@@ -2,38 +2,62 @@
 
 import csv
 import json
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any, TextIO
 
 import pyarrow as pa
 
-from streamkin import Event, Snapshot
+from streamkin import Snapshot
 from streamkin.cli.text import inert_cell, printable
 from streamkin.history import iso
+from streamkin.labels import Labels, shared
+from streamkin.readings import StreamId
 from streamkin.times import public_time
 
 
-def write_csv(snapshot: Snapshot, out: TextIO) -> None:
-    columns = _columns(snapshot)
-    columns["stream"] = [inert_cell(id_) if isinstance(id_, str) else id_ for id_ in columns["stream"]]
+def write_csv(parts: Mapping[str, Snapshot], within: str | None, out: TextIO) -> None:
+    tables = {part: _columns(snapshot) for part, snapshot in parts.items()}
+    for own in tables.values():
+        own["stream"] = list(map(inert, own["stream"]))
+    header = [*next(iter(tables.values())), "within"] if within else [*tables[""]]
+    rows = (
+        (*row, inert_cell(part)) if within else row
+        for part, own in tables.items()
+        for row in zip(*own.values(), strict=True)
+    )
+    write_rows(header, rows, out)
+
+
+def write_rows(header: Iterable[str], rows: Iterable[Iterable[object]], out: TextIO) -> None:
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows(zip(*columns.values(), strict=True))
+    writer.writerow(header)
+    writer.writerows(rows)
 
 
-def write_json(snapshot: Snapshot, out: TextIO) -> None:
+def inert(cell: object) -> object:
+    return inert_cell(cell) if isinstance(cell, str) else cell
+
+
+def write_json(
+    parts: Mapping[str, Snapshot], within: str | None, labels: Mapping[StreamId, Labels], out: TextIO
+) -> None:
+    wholes = {part: _whole(snapshot, labels) for part, snapshot in parts.items()}
+    print(json_line({"within": within, "parts": wholes} if within else wholes[""]), file=out)
+
+
+def _whole(snapshot: Snapshot, labels: Mapping[StreamId, Labels]) -> dict[str, Any]:
     columns = _columns(snapshot)
-    whole = {
+    groups = [asdict(group) for group in snapshot.groups]
+    if labels:
+        columns["labels"] = [labels.get(stream, {}) for stream in columns["stream"]]
+        groups = [group | {"labels": shared(labels, snapshot.members(group["id"]))} for group in groups]
+    return {
         **{name: getattr(snapshot, name) for name in ("time", "summary", "structure", "clarity", "notes")},
         "counts": asdict(snapshot.counts),
-        "groups": [asdict(group) for group in snapshot.groups],
+        "groups": groups,
         "streams": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
     }
-    print(_json(whole), file=out)
-
-
-def event_json(event: Event) -> str:
-    return _json(vars(event))
 
 
 def _columns(snapshot: Snapshot) -> dict[str, list[Any]]:
@@ -47,7 +71,7 @@ def _columns(snapshot: Snapshot) -> dict[str, list[Any]]:
     return columns | {"since": [times[index] for index in since.indices.to_pylist()]}
 
 
-def _json(value: Any) -> str:
+def json_line(value: Any) -> str:
     text = json.dumps(value, default=iso, ensure_ascii=False)
     # JSON escapes only the first 32 control characters. The rest can be spelled out as well.
     return text if text.isprintable() or printable(text) == text else json.dumps(value, default=iso)

@@ -27,6 +27,8 @@ def _option(panel: str, text: str, metavar: str | None = None, *names: str) -> A
 
 method_option = functools.partial(_option, "What counts as alike")
 output_option = functools.partial(_option, "Outputs")
+server_option = functools.partial(_option, "Sources")
+service_option = functools.partial(_option, "Running for long")
 data_option = functools.partial(_option, "Reading the data (inferred unless given)")
 
 

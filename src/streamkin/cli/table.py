@@ -1,5 +1,7 @@
 """Output for people: the groups, then the outliers, then what was inferred and what was dropped."""
 
+from collections.abc import Iterator, Mapping
+
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
@@ -7,6 +9,8 @@ from rich.text import Text
 
 from streamkin import Snapshot
 from streamkin.cli.text import printable
+from streamkin.labels import Labels, shared
+from streamkin.readings import StreamId
 from streamkin.report.findings import names, notes, unplaced
 from streamkin.times import spell_time
 
@@ -16,25 +20,42 @@ SPARK_SHARE = 5  # a sparkline takes one of so many columns of the terminal
 WHOLE_GROUP = 12  # a group up to this size is listed in full
 
 
-def show(snapshot: Snapshot) -> None:
+def heading(within: str | None, part: str) -> str:
+    return "" if within is None else f"{within}={part}. " if part else f"No {within}. "
+
+
+def show(snapshot: Snapshot, heading: str, labels: Mapping[StreamId, Labels]) -> None:
     console = _console(stderr=False)
     when = "" if snapshot.time is None else f"As of {spell_time(snapshot.time)}: "
-    console.print(_text(when + snapshot.summary, "bold"))
+    console.print(_text(heading + when + snapshot.summary, "bold"))
     spark = 0 if console.options.ascii_only else min(24, console.width // SPARK_SHARE)
     for table in (_groups(snapshot, spark), _outliers(snapshot, spark)):
         if table.row_count:
             console.print()
             console.print(table)
     console.print()
+    for line in _shared(snapshot, labels) if labels else ():
+        console.print(_text(line))
     for line in (*unplaced(snapshot), *notes(snapshot)):
         console.print(_text(line, "dim"))
+    if heading:
+        console.print()
 
 
-def show_notes(snapshot: Snapshot) -> None:
+def show_notes(snapshot: Snapshot, heading: str) -> None:
     """On standard error, beside output that is for a program."""
     console = _console(stderr=True)
-    for line in (snapshot.summary, *notes(snapshot)):
+    for line in (heading + snapshot.summary, *notes(snapshot)):
         console.print(_text(line, "dim"), soft_wrap=True)
+
+
+def _shared(snapshot: Snapshot, labels: Mapping[StreamId, Labels]) -> Iterator[str]:
+    """The labels that set each group apart. Those that all streams have say nothing."""
+    everywhere = shared(labels, snapshot.to_arrow()["stream"].to_pylist())
+    for group in snapshot.groups[:MOST_GROUPS]:
+        common = shared(labels, snapshot.members(group.id))
+        if own := [f"{name}={value}" for name, value in common.items() if name not in everywhere]:
+            yield f"Group {group.id} shares {', '.join(own)}"
 
 
 def _groups(snapshot: Snapshot, spark: int) -> Table:

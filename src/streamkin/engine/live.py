@@ -38,6 +38,8 @@ class Live:
         self.due, self.overdue = -math.inf, math.inf
         self.needed = 1
         """Nothing can happen until so many more readings have times from `due` on."""
+        self.next_group = 0
+        """No new group gets a lower id."""
         self._chronicle, self._memo = Chronicle(), Memo()
 
     @property
@@ -200,7 +202,9 @@ class Live:
                 return
 
     def _regroup(self, coordinator: Coordinator, time: float, *, scheduled: bool) -> list[Event]:
+        coordinator.identity.next_id = max(coordinator.identity.next_id, self.next_group)
         events = coordinator.regroup(time, scheduled=scheduled)
+        self.next_group = coordinator.identity.next_id
         self._chronicle.note(events, coordinator)
         return events
 

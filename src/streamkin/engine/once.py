@@ -21,7 +21,9 @@ from streamkin.survey import Survey
 WARM_UP = 1.25  # windows of ticks are absorbed, so that the smoothing has settled when the window starts
 
 
-def group_once(chunks: Iterable[Readings], settings: Settings, on_read: Callable[[int], None]) -> Answers:
+def group_once(
+    chunks: Iterable[Readings], settings: Settings, on_read: Callable[[int], None], first_group: int = 0
+) -> Answers:
     """`chunks` is read twice, and `on_read` is told of each chunk's rows."""
     shards, (form, survey) = Shards(), _survey(chunks, settings, on_read)
     if survey is None or survey.streams == 0:
@@ -33,6 +35,7 @@ def group_once(chunks: Iterable[Readings], settings: Settings, on_read: Callable
     absorb = _absorb_window if model.timing.by_tick else _absorb_all
     clock = absorb(_timely(shards, chunks, start, end, model.timing, on_read), shards, model, end)
     coordinator = Coordinator(shards, clock, settings.grouping, settings.sensitivity)
+    coordinator.identity.next_id = first_group
     coordinator.regroup(end, scheduled=False, once=True)
     if FEWEST_STREAMS <= coordinator.ready < (fewest := settings.grouping.fewest):
         raise InputError(f"Cannot make {fewest} groups: only {coordinator.ready} streams can be compared.")

@@ -12,7 +12,7 @@ from streamkin.errors import InputError
 from streamkin.inputs.dataset import Dataset
 from streamkin.inputs.layout import Layout, flag
 from streamkin.inputs.notes import describe
-from streamkin.inputs.paths import blaming, find_files, stream_names
+from streamkin.inputs.paths import File, blaming, find_files, stream_names
 from streamkin.inputs.plan import Plan
 from streamkin.inputs.reshape import reshape
 from streamkin.inputs.survey import Survey, survey
@@ -23,7 +23,10 @@ _MOST_NOTES = 8  # Files that differ each add their own; more than this is noise
 
 
 def load_files(paths: Sequence[object], layout: Layout) -> Dataset:
-    files = find_files(paths)
+    return load_found(find_files(paths), layout)
+
+
+def load_found(files: Sequence[File], layout: Layout) -> Dataset:
     surveys = [found for file in files if (found := survey(file, layout))]
     empty = len(files) - len(surveys)
     notes = [f"files with a header but no rows: {empty}"] if empty else []

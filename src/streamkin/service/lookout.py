@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from fastapi import Depends, HTTPException, Request
 
+from streamkin.labels import Labels
 from streamkin.readings import StreamId
 from streamkin.results import Snapshot
 from streamkin.runner import Runner
 from streamkin.service.departures import Departures
-from streamkin.sources import Labels
 
 CATCH_UP = 0.5  # seconds between reads of new events, well before the history could prune them
 

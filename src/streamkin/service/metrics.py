@@ -9,10 +9,10 @@ from typing import get_args
 import pyarrow.compute as pc
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
 
+from streamkin.labels import Labels
 from streamkin.results import STATES, EventKind
 from streamkin.runner import Health
 from streamkin.service.lookout import Lookout, Standing
-from streamkin.sources import Labels
 
 MOST_STREAMS = 50_000  # with series of their own, the most pressing first; more would outlast a scrape
 _LABEL = re.compile(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*")

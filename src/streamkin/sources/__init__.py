@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from streamkin.labels import Labels
 from streamkin.readings import Readings, StreamId
 
-Labels = Mapping[str, str]
 Position = Any
 """How far a source has been read, in lists, dicts, text and numbers. None is its start."""
 
@@ -27,6 +27,8 @@ class Delivery:
     """What was inferred about the data."""
     behind: float = 0.0
     """For how many seconds input has been piling up at the source."""
+    recorded: bool = False
+    """Whether these readings waited for us, as in a file or a backfill. Then a hurry is no overload."""
     last: bool = False
     """Whether the source ends here, so that the open ticks can end too."""
 
@@ -45,7 +47,7 @@ class Source(Protocol):
 
     @property
     def live(self) -> bool:
-        """Whether readings arrive at their own pace. A recording waits for us."""
+        """Whether more may come. If not, a failure ends the run, where a live source is tried again."""
 
     def read(self, position: Position) -> Iterator[Delivery]:
         """Yield what follows `position`, and an empty delivery whenever `WAIT` passes without input.

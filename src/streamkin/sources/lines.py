@@ -1,0 +1,150 @@
+"""CSV or JSON Lines that keep coming: a growing file, or standard input."""
+
+import logging
+import os
+import queue
+import re
+import sys
+import tempfile
+import threading
+import time
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+from streamkin.errors import InputError
+from streamkin.inputs import Layout
+from streamkin.sources import WAIT, Delivery, Position, UnreachableError
+from streamkin.sources.blocks import Parser, parsing
+from streamkin.sources.files import Recording
+
+BLOCK = 16 << 20  # bytes that are read at once, and so the longest line
+HEAD = 1 << 12  # bytes at its start by which a file is known again
+PIPE_READ = 1 << 16  # what a pipe holds
+
+log = logging.getLogger("streamkin")
+
+
+class Growing:
+    """Follows the name, as `tail -F` does: a file that is replaced or cut is read from its start."""
+
+    live = True
+
+    def __init__(self, path: str, layout: Layout, within: str | None) -> None:
+        self.name, self._path, self._layout, self._within = path, Path(path).expanduser(), layout, within
+        if not self._path.is_file():
+            raise InputError(f"--follow takes one text file, and {path} is none.")
+
+    def read(self, position: Position) -> Iterator[Delivery]:
+        """The position is an offset, and a checksum of the file's start."""
+        while True:
+            try:
+                with (
+                    self._path.open("rb", buffering=0) as file,
+                    parsing(self.name, self._layout, self._within) as parser,
+                ):
+                    yield from self._follow(file, parser, position)
+            except OSError as error:
+                raise UnreachableError(f"{error.strerror}.") from error
+            log.info(f"{self.name} was replaced or cut. Reading it from its start.")
+            position = None
+
+    def _follow(self, file: IO[bytes], parser: Parser, position: Position) -> Iterator[Delivery]:
+        offset, checksum = position or (0, 0)
+        if not _is_text(_bytes(file, 0, HEAD)):
+            raise InputError(
+                f"--follow takes CSV or JSON Lines, not compressed or UTF-16; {self.name} is not."
+            )
+        while (
+            checksum == zlib.crc32(_bytes(file, 0, min(offset, HEAD)))
+            and offset <= os.fstat(file.fileno()).st_size
+        ):
+            replaced = not os.path.samestat(os.fstat(file.fileno()), self._path.stat())
+            if offset and not parser.ready:
+                parser.parse(_whole_lines(_bytes(file, 0, min(offset, BLOCK // 16))))
+            block = _whole_lines(_bytes(file, offset, BLOCK))
+            if (delivery := parser.parse(block)) is not None:
+                offset += len(block)
+                checksum = zlib.crc32(_bytes(file, 0, min(offset, HEAD)))
+                yield replace(delivery, position=(offset, checksum))
+            elif replaced:
+                return
+            else:
+                time.sleep(WAIT)
+                yield Delivery()
+
+
+class Piped:
+    """Input that ends without a pause within its first block, or is no text, is played as a whole file."""
+
+    name, live = "standard input", True
+
+    def __init__(self, layout: Layout, within: str | None) -> None:
+        self._layout, self._within = layout, within
+
+    def read(self, position: Position) -> Iterator[Delivery]:
+        blocks = _bursts(sys.stdin.fileno())
+        held, ended = next(blocks)
+        while not (held or ended):
+            yield Delivery()
+            held, ended = next(blocks)
+        if ended or not _is_text(held):
+            yield from self._whole(chain([held], (block for block, _ in blocks)), position)
+            return
+        with parsing(self.name, self._layout, self._within) as parser:
+            for block, ended in chain([(b"", False)], blocks):
+                held += block
+                lines = held if ended else _whole_lines(held)
+                if (delivery := parser.parse(lines)) is not None:
+                    held = held[len(lines) :]
+                yield Delivery() if delivery is None else delivery
+        yield Delivery(last=True)
+
+    def _whole(self, blocks: Iterable[bytes], position: Position) -> Iterator[Delivery]:
+        with tempfile.TemporaryDirectory(prefix="streamkin-") as folder:
+            with (path := Path(folder, self.name)).open("wb") as copy:
+                copy.writelines(blocks)
+            try:
+                yield from Recording([str(path)], self._layout, self._within).read(position)
+            except InputError as error:
+                raise InputError(str(error).replace(str(path), self.name)) from None
+
+
+def _bursts(pipe: int) -> Iterator[tuple[bytes, bool]]:
+    """What comes within `WAIT` of each call, up to a block, and whether the pipe has ended."""
+    pieces: queue.Queue[bytes] = queue.Queue(BLOCK // PIPE_READ)
+
+    def pump() -> None:
+        with suppress(OSError):
+            while piece := os.read(pipe, PIPE_READ):
+                pieces.put(piece)
+        pieces.put(b"")
+
+    threading.Thread(target=pump, daemon=True).start()
+    ended = False
+    while not ended:
+        burst, deadline = bytearray(), time.monotonic() + WAIT
+        with suppress(queue.Empty):
+            while not ended and len(burst) < BLOCK and (left := deadline - time.monotonic()) > 0:
+                burst += (piece := pieces.get(timeout=left))
+                ended = not piece
+        yield bytes(burst), ended
+
+
+def _bytes(file: IO[bytes], start: int, count: int) -> bytes:
+    file.seek(start)
+    return file.read(max(0, min(count, os.fstat(file.fileno()).st_size - start)))
+
+
+def _whole_lines(block: bytes) -> bytes:
+    """A line that fills a whole block is cut there, and becomes bad lines."""
+    return block[: block.rfind(b"\n") + 1] or (block if len(block) >= BLOCK else b"")
+
+
+def _is_text(start: bytes) -> bool:
+    """Binary formats and UTF-16 have such bytes near their start. A JSON array has no lines."""
+    return not re.search(rb"[\x00-\x08]|\A\s*\[", start[:HEAD])
