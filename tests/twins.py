@@ -91,6 +91,30 @@ def kernel_estimate(places, side, bandwidth):
     return estimate.ravel() / estimate.sum()
 
 
+def bell(apart):
+    return np.exp(-(apart**2) / 2) / math.sqrt(2 * math.pi)
+
+
+def parabola(apart):
+    """Epanechnikov's kernel, stretched to a deviation of 1."""
+    return np.where(np.abs(apart) < math.sqrt(5), 3 / (4 * math.sqrt(5)) * (1 - apart**2 / 5), 0)
+
+
+def density(readings, axis, h, kernel=bell, radius=math.inf, weights=None):
+    """Eq. 1 of the density paper, with its normaliser, at each probe of a grid with `axis` on every side."""
+    found = np.zeros((len(axis),) * readings.shape[1])
+    for probe in np.ndindex(found.shape):
+        apart = (axis[list(probe)] - readings) / h
+        near = np.linalg.norm(apart, axis=1) <= radius
+        found[probe] = np.average(near * np.prod(kernel(apart) / h, axis=1), weights=weights)
+    return found
+
+
+def finest_granularity(share, rate, probe_time, axes):
+    """Theorem 1, by trying each in turn."""
+    return next(g for g in itertools.count() if rate * probe_time * (g + 2) ** axes > share)
+
+
 # Grouping
 
 

@@ -28,6 +28,8 @@ class Estimate:
     """The share of the readings at each probe, with an axis for each channel."""
     readings: float
     """How many it rests on, at their decayed weight."""
+    bulk: Array = field(repr=False)
+    """(channels, 2): where nearly all readings lie. The default grid has a few probes far beyond."""
     error_bound: float | None = None
     """Theorem 2: the most that localized estimation takes off the density at a probe. None if binned."""
 
@@ -74,7 +76,8 @@ class Estimate:
         """The probes that hold mass, as rows, and their shares: for any clusterer that takes weights."""
         places = np.nonzero(self.masses > NEGLIGIBLE * self.masses.max())
         points = np.column_stack([axis[at] for axis, at in zip(self.probes, places, strict=True)])
-        return points, self.masses[places]
+        # Smoothing spills onto the far probes, and from out there a little mass would draw a centre.
+        return points.clip(*self.bulk.T), self.masses[places]
 
     def _rows(self, points: ArrayLike) -> Array:
         """With the channels along the last axis, which the points of one channel may leave out."""

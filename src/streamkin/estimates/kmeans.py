@@ -28,7 +28,7 @@ def _spread_out(points: Array, weights: Array, count: int, chance: np.random.Gen
     for centre in centres:
         centre[:] = points[chance.choice(len(points), p=odds / odds.sum())]
         nearest = np.minimum(nearest, np.sum((points - centre) ** 2, axis=1))
-        odds = weights * nearest
+        odds = weights * nearest if nearest.any() else weights
     return centres
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from streamkin.compiled import Array
+from streamkin.methods.density import localized
 from streamkin.methods.density.axes import AlongAxes
 from streamkin.methods.density.grid import BULK, LARGEST, Grid, Table, smoothing_along
 from streamkin.methods.density.localized import MOST_AXES, height
@@ -42,22 +43,24 @@ class EvenGrid(Grid):
             self, probes=np.linspace(self.finest[:, 0], self.finest[:, -1], granularity + 1).T.copy()
         )
 
-    def bandwidths_in_probes(self, tuned: float) -> Array:
+    def bandwidths_in_probes(self, tuned: float = 1.0) -> Array:
         """Never so narrow that a reading could fall between the probes."""
         given = self.bandwidths / self._steps
         least = max(BANDWIDTHS[0], 1.01 * math.sqrt(self.axes) / 2 / (self.radius or math.inf))
         return np.asarray(np.maximum(np.where(np.isnan(given), tuned, given), least))
 
-    def places(self, values: Array) -> Array:
-        """Where (channels, readings) lie among the probes. What is out of bounds counts at the bound."""
+    def add(self, mass: Array, halves: Array, weights: Array, values: Array) -> None:
+        """Localized estimation of (channels, readings). What is out of bounds counts at the bound."""
         lows, highs = self.probes[:, :1], self.probes[:, -1:]
-        return np.asarray((np.clip(values, lows, highs) - lows) / self._steps[:, None])
+        places = (np.clip(values, lows, highs) - lows) / self._steps[:, None]
+        shape = self.kernel, self.bandwidths_in_probes(), self.radius or math.inf
+        localized.add(mass, halves, weights, places, self.layout, *shape)
 
     def error_bound(self, table: Table) -> float | None:
         """Theorem 2, for the worst case that every reading is ignored. The kernel is Eq. 1's, normalised."""
         if self.radius is None:
             return None
-        axes, bandwidths = list(table.channels), self.bandwidths_in_probes(1.0) * self._steps
+        axes, bandwidths = list(table.channels), self.bandwidths_in_probes() * self._steps
         return float(np.prod(height(self.kernel, self.radius / math.sqrt(len(axes))) / bandwidths[axes]))
 
     def smoothing(self, bandwidth: float) -> AlongAxes:

@@ -9,17 +9,16 @@ import bisect
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from streamkin.compiled import Array
-from streamkin.errors import InputError
 from streamkin.estimates import Estimate
 from streamkin.methods import Curves, Granularity, Moment, Timing
-from streamkin.methods.density import localized, mass, tuning
+from streamkin.methods.density import mass, readout, tuning
 from streamkin.methods.density.axes import AlongAxes
 from streamkin.methods.density.drift import OwnPast
 from streamkin.methods.density.even import EvenGrid
@@ -142,7 +141,8 @@ class DensityModel:
         share = totals[:, :1] / totals.sum(axis=1, keepdims=True)
         apart = (model._cells(halves[:, 0]) - model._cells(halves[:, 1])) * np.sqrt(share * (1 - share))
         noisiness = tuning.noisiness(apart, readings)
-        grid = self.grid if first else self._refitted(shares, latest)
+        refit = self.grid.widened if isinstance(self.grid, EvenGrid) else partial(tuning.refit, self.grid)
+        grid = self.grid if first else refit(shares, latest)
         return replace(model, grid=grid, noisiness=self.noisiness if noisiness is None else noisiness)
 
     def adopt(self, state: Store, old: Self, now: Moment) -> None:
@@ -178,18 +178,9 @@ class DensityModel:
 
     def estimate(self, state: Store, slots: Array, now: Moment, channels: Sequence[str] | None) -> Estimate:
         """The density of the one stream in `slots`, over some of its channels or all."""
-        grid, at = self.grid, self._table_of(self.channels if channels is None else channels)
-        table, bound = grid.tables[at], None
-        masses = (self._mass(state, slots, now).sum(axis=1) @ self._smoothing)[0, grid.span(at)]
-        readings = masses.sum()
-        if readings and isinstance(grid, EvenGrid) and grid.radius:  # its kernels are cut short
-            readings = (state["weights"][slots, 0] * mass.decay_to(state, slots, now.time, self.half_life))[0]
-            bound = grid.error_bound(table)
-        names = tuple(self.channels[axis] for axis in table.channels)
-        if not readings:
-            raise InputError(f"This stream has no readings of {list(names)} yet.")
-        shares = masses.reshape((grid.side(table),) * len(names)) / readings
-        return Estimate(names, grid.probes_of(table), shares, float(readings), bound)
+        smooth = self._mass(state, slots, now).sum(axis=1) @ self._smoothing
+        weights = state["weights"][slots, 0] * mass.decay_to(state, slots, now.time, self.half_life)
+        return readout.estimate(self.grid, self.channels, channels, smooth[0], float(weights[0]))
 
     def regridded_since(self, old: Self) -> bool:
         return not np.array_equal(self.grid.probes, old.grid.probes)
@@ -213,36 +204,18 @@ class DensityModel:
     def _windows(self) -> Windows | None:
         if self.window_readings is None:
             return None
-        return Windows(
-            self.channels, self.grid, self.window_readings, self.regions, self.detector == "regions"
-        )
+        by_regions = self.detector == "regions"
+        return Windows(self.channels, self.grid, self.window_readings, self.regions, by_regions)
 
     def _add(self, state: Store, batch: Batch) -> None:
         grid, values = self.grid, np.array(batch.values)
         if isinstance(grid, EvenGrid) and grid.radius:
             halves, weights = mass.count(state, batch, values, grid, self.half_life, self.block)
-            rows, shape = (
-                state["mass"].reshape(-1, grid.cells),
-                (grid.kernel, grid.bandwidths_in_probes(self.bandwidth)),
-            )
-            localized.add(rows, halves, weights, grid.places(values), grid.layout, *shape, grid.radius)
+            grid.add(state["mass"].reshape(-1, grid.cells), halves, weights, values)
         else:
             mass.add(state, batch, values, grid, self.half_life, self.block)
         if isinstance(self.drift, OwnPast):
             self.drift.add(state, batch.streams, values)
-
-    def _refitted(self, shares: Array, latest: Array) -> Grid:
-        grid = self.grid
-        return (
-            grid.widened(shares, latest) if isinstance(grid, EvenGrid) else tuning.refit(grid, shares, latest)
-        )
-
-    def _table_of(self, channels: Sequence[str]) -> int:
-        held = [[self.channels[axis] for axis in table.channels] for table in self.grid.tables]
-        wanted = [channels] if isinstance(channels, str) else list(channels)
-        if wanted not in held:
-            raise InputError(f"There is no joint density of {wanted}. Give channels= one of {held}.")
-        return held.index(wanted)
 
     def _mass(self, state: Store, slots: Array, now: Moment) -> Array:
         halves: Array = state["mass"][slots]
@@ -255,11 +228,10 @@ class DensityModel:
 
     def _joint(self, masses: Array) -> Array:
         """The smoothed shares of the widest tables, with NaN for those that have next to no readings."""
-        grid, smooth = self.grid, masses @ self._smoothing
-        tables = [
-            smooth[:, grid.span(at)] for at, each in enumerate(grid.tables) if len(each.channels) == grid.axes
-        ]
-        totals = np.sum(tables, axis=2, keepdims=True)
+        count = math.comb(len(self.channels), self.grid.axes)  # they come last, and are all of one size
+        widest = (masses @ self._smoothing)[:, self.grid.offsets[-count - 1] : self.grid.cells]
+        tables = np.array(np.hsplit(widest, count))
+        totals = tables.sum(axis=2, keepdims=True)
         return np.hstack(tables / np.where(totals >= FEWEST_READINGS / 4, totals, np.nan))
 
     def _usual_length(self, masses: Array) -> float:
