@@ -5,15 +5,18 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from streamkin import Density, InputError, Trend
+import streamkin as sk
 from streamkin.cli.densities import Probing
 from streamkin.cli.groupings import CHOICES, grouping_of
-from streamkin.methods import Method
-from streamkin.times import Duration
+from streamkin.errors import InputError
+
+if TYPE_CHECKING:
+    from streamkin.methods import Method
+    from streamkin.times import Duration
 
 
 class By(StrEnum):
@@ -49,7 +52,7 @@ class Alike(Probing):
     sample: Annotated[int | None, method_option("The most streams of a group that it sees.", "N")] = None
     sensitivity: Annotated[float, method_option("Above 1 finds more outliers; below 1, fewer.", "X")] = 1.0
 
-    def method(self, *, drift: bool = False) -> Method:
+    def method(self, *, drift: bool = False) -> "Method":
         step = duration(self.step)
         if self.by is By.trend:
             others = self.probing()
@@ -59,10 +62,10 @@ class Alike(Probing):
                 "log": bool(self.log),
             }
             self._refuse(half_life=self.half_life, memory=self.memory, drift=drift or None, **others)
-            return Trend(duration(self.window), step=step, **own)
+            return sk.Trend(duration(self.window), step=step, **own)
         self._refuse(window=self.window, smoothing=self.smoothing, log=self.log)
-        memory = Density.memory if self.memory is None else self.memory
-        return Density(
+        memory = sk.Density.memory if self.memory is None else self.memory
+        return sk.Density(
             duration(self.half_life), step=step, memory=memory, **self.density_settings(drift=drift)
         )
 
@@ -112,7 +115,7 @@ class Reading:
         return {name: value for name, value in vars(self).items() if value is not None}
 
 
-def duration(text: str | None) -> Duration | None:
+def duration(text: str | None) -> "Duration | None":
     """A number where the text is one, so that 256 counts ticks as it does in Python."""
     for kind in (int, float):
         try:

@@ -2,16 +2,15 @@
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from streamkin.cli.options import Alike, By, duration, server_option
-from streamkin.errors import InputError
-from streamkin.times import SECOND, engine_time, length_of
+from streamkin.errors import InputError, needs_extra
 
 if TYPE_CHECKING:
     from streamkin.fleet import Progress
@@ -109,12 +108,12 @@ class Origin(Server):
         if kind == "prometheus":
             return self.prometheus(first, alike, layout, seconds(self.delay, "--delay", zero=True))
         if kind == "mqtt":
-            with _extra("mqtt"):
+            with needs_extra("mqtt", "This source"):
                 from streamkin.sources.mqtt import Mqtt
             client, lasting = self.client_id or name, lasting or bool(self.client_id)
             return Mqtt(*self._split(first), decoder, client=client, lasting=lasting, old=self.old_mqtt)
         if kind == "kafka":
-            with _extra("kafka"):
+            with needs_extra("kafka", "This source"):
                 from streamkin.sources.kafka import Kafka
             group, commits = self.consumer_group or name, lasting or bool(self.consumer_group)
             return Kafka(
@@ -131,10 +130,14 @@ class Origin(Server):
 
 
 def seconds(text: str, name: str, *, zero: bool = False) -> float:
+    from streamkin.times import SECOND, length_of
+
     return length_of(duration(text) or 0, name, True, zero=zero) / SECOND
 
 
 def _moment(text: str, name: str, before: float) -> float:
+    from streamkin.times import SECOND, engine_time
+
     with suppress(ValueError):
         return (
             float(text)
@@ -154,11 +157,3 @@ def _past(alike: Alike, step: float) -> float:
         return HALF_LIVES * seconds(alike.half_life, "--half-life") if alike.half_life else seconds(PAST, "")
     window = duration(alike.window) or DEFAULT_WINDOW
     return WINDOWS * (window * step if isinstance(window, int) else seconds(str(window), "--window"))
-
-
-@contextmanager
-def _extra(name: str) -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError:
-        raise InputError(f"This source needs the {name} extra: pip install 'streamkin[{name}]'.") from None

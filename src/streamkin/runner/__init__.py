@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from streamkin import inputs
 from streamkin.errors import InputError
 from streamkin.fleet import Fleet
 from streamkin.history import Record
-from streamkin.inputs import Layout, load
 from streamkin.labels import Labels
 from streamkin.readings import StreamId
 from streamkin.results import Event
@@ -97,7 +97,7 @@ class Runner:
         The call and the future both raise an `InputError` for readings that will never be taken, and a
         `BusyError` for those that may be sent again.
         """
-        dataset = load(data, Layout(**layout))
+        dataset = inputs.load(data, inputs.Layout(**layout))
         return self._inbox.put(Delivery(list(dataset), labels=labels or {}, notes=dataset.notes))
 
     @contextmanager
