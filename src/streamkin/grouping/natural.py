@@ -116,7 +116,9 @@ def _without_strays(sample: Sample, labels: Array, ruler: Ruler) -> Array:
     loose = (centres.radius > usual_line) & ((sizes < CROWD) | (shares < 0.1))
     loose |= (centres.radius > wider) & (shares < 0.05)
     strays = (loose & (lines > centres.to_nearest)) | ((sizes < FOUNDERS) & (shares < RARE))
-    strays &= _inherited(sample, labels) < CROWD  # a service loosens in a quiet spell, and is still a group
+    # A service loosens in a quiet spell, and is still a group. A small one is given twice the room.
+    inherited = _inherited(sample, labels)
+    strays &= (inherited == 0) | ((inherited < CROWD) & (centres.radius > 2 * usual_line))
     return renumbered(np.where(np.isin(labels, np.flatnonzero(strays)), -1, labels))
 
 

@@ -14,6 +14,7 @@ from streamkin.profiles import Profiles
 
 MOVE_MARGIN = 0.2  # a member would move once it is this share of the way between two centres past the middle
 REENTRY = 0.85  # the score below which a stream from outside joins a group
+TIGHT = 1.0  # a line well inside the 1.4 at which a stranger lies
 CELLS_AT_A_TIME = 1 << 18  # a block of profiles that stays in the second-level cache
 
 
@@ -43,6 +44,8 @@ class Standing(NamedTuple):
     own: Array
     """Each one's place among the centres, or -1."""
     restless: Array
+    settled: Array
+    """Whether it has stood where it does for a window."""
     lonely: Array
 
 
@@ -55,7 +58,7 @@ class Judgement(NamedTuple):
 
 
 def judge(streams: Standing, profiles_of: Callable[[Array], Profiles], verdict: Verdict) -> Judgement:
-    centres, (slots, own, restless, lonely) = verdict.centres, streams
+    centres, (slots, own, restless, settled, lonely) = verdict.centres, streams
     wish, fits = own.copy(), np.empty(len(slots), bool)
     score, distance = np.empty(len(slots)), np.empty(len(slots))
     # Nearer than half the way to the next centre, the triangle inequality rules all others out.
@@ -74,7 +77,10 @@ def judge(streams: Standing, profiles_of: Callable[[Array], Profiles], verdict: 
             )
 
     in_blocks(measure, len(slots), centres.cells[0].size)
+    # A tight group's line would show a stranger. Its long-standing members need no kin.
+    tight = np.append(centres.lines(np.arange(len(centres)), np.zeros(1)) * centres.sensitivity < TIGHT, False)
     rows = np.flatnonzero(lonely)
+    rows = rows[~(tight[own[rows]] & settled[rows])]
     rows = rows[~np.append(np.isin(verdict.ids, verdict.formed), False)[wish[rows]]]
     # Within the nearest line of a centre, a stream has peers whatever became of its kin.
     alone = centres.sensitivity * np.minimum(lonely[rows], distance[rows] / centres.ruler.nearest_line)

@@ -18,6 +18,7 @@ COLUMNS = kin.COLUMNS | {
     "group": Column(np.int32, NO_GROUP),  # an outlier keeps the group that it left
     "score": Column(np.float32, np.nan),
     "since": Column(np.float64, np.nan),
+    "placed": Column(np.int64),  # the same as a tick
     "restless": Column(np.int64, _CONTENT),  # the tick since which it would rather be elsewhere
     "misfit": Column(np.int64, _CONTENT),  # and since which it has also been beyond its group's line
     "seen": Column(np.float64, np.nan),  # the time of the last reading taken in
@@ -49,7 +50,8 @@ def assign(
         if change.kind == "merged":
             group[was_group == change.source] = change.target
     own = np.where(state == MEMBER, index_of(group, verdict.ids), -1)[slots]
-    standing = Standing(slots, own, (members["restless"] != _CONTENT)[slots], members["lonely"][slots])
+    restless, settled = members["restless"] != _CONTENT, members["placed"] <= tick - verdict.waits.few
+    standing = Standing(slots, own, restless[slots], settled[slots], members["lonely"][slots])
     wish, members["score"][slots], fits = judge(standing)
     rows = np.flatnonzero((wish != own) | ((own < 0) & (state[slots] != OUTLIER)))
     slots, own, wish, fits = slots[rows], own[rows], np.append(verdict.ids, NO_GROUP)[wish[rows]], fits[rows]
@@ -59,7 +61,7 @@ def assign(
     _move(members, slots[due], wish[due])
     kin.forget(members, slots[due & np.isin(wish, verdict.formed)])
     moved = np.flatnonzero((state != was_state) | ((group != was_group) & (state == MEMBER)))
-    members["since"][moved] = time
+    members["since"][moved], members["placed"][moved] = time, tick
     now_in = np.where(state[moved] == MEMBER, group[moved], NO_GROUP)
     return Moves(moved, was_state[moved], was_group[moved], now_in, members["score"][moved])
 
