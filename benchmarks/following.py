@@ -66,7 +66,9 @@ STORIES: dict[str, Callable[[Random], Story]] = {
     "trend: groups of 2 to 5": lambda r: hosts(r, [5, 4, 3, 2], 1, 100, 0.3),
     "trend: prices": lambda r: prices(r, [40, 25, 10], 3, 120),
     "density: few readings": lambda r: sensors(r, [40, 20], 3, 20, lambda x: r.normal(4 * x)),
-    "density: autocorrelated": lambda r: sensors(r, [40, 20], 3, 200, lambda x: 4 * x + wander(r, x.shape, 0.9)),
+    "density: autocorrelated": lambda r: sensors(
+        r, [40, 20], 3, 200, lambda x: 4 * x + wander(r, x.shape, 0.9)
+    ),
     "density: latencies": lambda r: sensors(r, [40, 20, 8], 3, 150, lambda x: r.lognormal(1.5 * x, 0.6)),
     "density: counts": lambda r: sensors(r, [40, 20], 3, 150, lambda x: r.poisson(3 * 4**x) * 1.0),
     "density: 8 alike, 1 far": lambda r: sensors(r, [8], 1, 100, lambda x: r.normal(4 * x)),

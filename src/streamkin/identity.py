@@ -33,6 +33,8 @@ class Proposal(NamedTuple):
     weights: Array
     plain: Array
     """For each part, whether it lies beyond the outlier line of the nearest other."""
+    twins: Array
+    """The groups whose centre coincides with another's."""
     whole: bool
     """Whether it must be taken all at once."""
 
@@ -50,7 +52,7 @@ class _Draft(NamedTuple):
 
     def wait(self, waits: Waits) -> int:
         if self.change.kind == "merged":
-            return waits.merge
+            return 0 if self.plain else waits.merge
         return waits.few if self.few else waits.plain if self.plain else waits.unhurried
 
 
@@ -92,7 +94,7 @@ class Identity:
 
 def _drafts(proposal: Proposal) -> list[_Draft]:
     """Each group's heir is the part that gets most of it, so the larger side of a change keeps the id."""
-    groups, parts, weights, plain, whole = proposal
+    groups, parts, weights, plain, twins, whole = proposal
     ids, places = np.unique(groups, return_inverse=True)
     overlap = np.zeros((len(ids), len(plain) + 1))
     np.add.at(overlap, (places, parts), weights)  # the last column is for -1
@@ -104,7 +106,9 @@ def _drafts(proposal: Proposal) -> list[_Draft]:
     for part in np.argsort(-sizes, kind="stable"):
         if len(claims := np.flatnonzero(heirs == part)):
             keeper, *others = ids[claims[np.argsort(-overlap[claims, part], kind="stable")]].tolist()
-            drafts += [_Draft(Change("merged", other, keeper), groups == other) for other in others]
+            drafts += [
+                _Draft(Change("merged", id_, keeper), groups == id_, plain=id_ in twins) for id_ in others
+            ]
         else:
             source = int(ids[overlap[:, part].argmax()])
             change = Change("formed" if source == NO_GROUP else "split", source, NO_GROUP)

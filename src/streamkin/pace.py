@@ -19,6 +19,7 @@ class Waits(NamedTuple):
     plain: int = 0
     """A group whose parts do not fit each other."""
     merge: int = 0
+    """Two groups that can no longer be told apart. Those whose centres coincide do not wait."""
     few: int = 0
     """A group of very few streams."""
 

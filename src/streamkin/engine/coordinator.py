@@ -157,20 +157,21 @@ class Coordinator:
         self, grouping: Grouping, ids: Array, sample: Sample, waits: Waits, *, review: bool
     ) -> Verdict:
         changes: list[Change] = []
-        if review:
-            proposal = self._proposal(grouping, ids, sample)
+        centres = self._centres(sample, max(1, len(ids)))
+        twins = ids[centres.coincide()[: len(ids)] & (not grouping.fixed)]
+        if review or len(twins):
+            proposal = self._proposal(grouping, ids, sample, twins)
             groups, changes = self.identity.reconcile(proposal, self.clock.now.tick, waits)
             gone = [change.source for change in changes if not change.founds]
             ids = np.setdiff1d(np.union1d(ids, groups), [NO_GROUP, *gone])
-            sample = sample._replace(labels=index_of(groups, ids))
-        centres = self._centres(sample, max(1, len(ids)))
+            centres = self._centres(sample._replace(labels=index_of(groups, ids)), max(1, len(ids)))
         return Verdict(ids, centres, changes, self.identity.dividing, waits, thorough=review)
 
-    def _proposal(self, grouping: Grouping, ids: Array, sample: Sample) -> Proposal:
+    def _proposal(self, grouping: Grouping, ids: Array, sample: Sample, twins: Array) -> Proposal:
         new = sample._replace(labels=grouping.propose(sample, self.shards.model.ruler))
         plain = self._centres(new, new.groups).stand_clear() if new.groups else np.empty(0, bool)
         groups = np.append(ids, NO_GROUP)[sample.labels]
-        return Proposal(groups, new.labels, sample.weights, plain, whole=grouping.fixed)
+        return Proposal(groups, new.labels, sample.weights, plain, twins, whole=grouping.fixed)
 
     def _check_kin(self, ids: Array) -> None:
         if self.clock.now.tick >= self.clock.timing.window and self._is_time("kin", self.pace.kin):

@@ -39,7 +39,7 @@ class Strategist:
         new = self.strategy.partition(given, ruler, self.sensitivity, thorough=thorough)
         self.medoids = keys[new.medoids]
         groups = np.append(ids, NO_GROUP)[old.labels]
-        proposal = Proposal(groups, new.labels, new.weights, np.ones(new.groups, bool), whole=True)
+        proposal = Proposal(groups, new.labels, new.weights, np.ones(new.groups, bool), ids[:0], whole=True)
         groups, changes = identity.reconcile(proposal, 0, Waits())
         named = _ids_of_parts(groups, new)
         ids = np.sort(named)

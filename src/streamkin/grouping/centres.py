@@ -63,6 +63,10 @@ class Centres:
     def to_nearest(self) -> Array:
         return np.asarray(self.apart.min(axis=1))
 
+    def coincide(self) -> Array:
+        """Whether each group's centre is all but the same as another's."""
+        return self.to_nearest < self.ruler.negligible / 2
+
     def stand_clear(self) -> Array:
         """Whether each group's typical member would be an outlier in the nearest other group."""
         return np.hypot(self.to_nearest, self.radius) > self.lines(self.apart.argmin(axis=1), np.zeros(1))

@@ -78,7 +78,9 @@ def judge(streams: Standing, profiles_of: Callable[[Array], Profiles], verdict: 
 
     in_blocks(measure, len(slots), centres.cells[0].size)
     # A tight group's line would show a stranger. Its long-standing members need no kin.
-    tight = np.append(centres.lines(np.arange(len(centres)), np.zeros(1)) * centres.sensitivity < TIGHT, False)
+    tight = np.append(
+        centres.lines(np.arange(len(centres)), np.zeros(1)) * centres.sensitivity < TIGHT, False
+    )
     rows = np.flatnonzero(lonely)
     rows = rows[~(tight[own[rows]] & settled[rows])]
     rows = rows[~np.append(np.isin(verdict.ids, verdict.formed), False)[wish[rows]]]

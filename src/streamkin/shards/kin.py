@@ -15,6 +15,7 @@ from streamkin.store import Column, Store
 KIN = 5  # streams: enough that one of them leaving is no loss
 CLEAR_BOND = 0.2  # the correlation with its kin that a stream must have had, for its loss to show
 LOST = 0.4  # it is alone at this share of what it had
+SURE = 2.5  # and only if the loss is this many times a correlation's chance deviation
 NEW_KIN = 0.15  # unless its closest now are this far beyond chance, and as close as its kin used to be
 CALM = 0.6  # while its loneliness is above this, it keeps its kin and learns nothing
 
@@ -64,7 +65,8 @@ def check(
     usual, chosen = members["bond"][slots], members["chosen"][slots]
     bond = landmarks.bonds(wiggles, members["kin"][slots])
     expected = landmarks.climate * np.maximum(usual, CLEAR_BOND)
-    lonely = np.where((usual > CLEAR_BOND) & (bond < expected), (1 - bond / expected) / (1 - LOST), 0)
+    line = np.maximum((1 - LOST) * expected, SURE / np.sqrt(window))
+    lonely = np.where((usual > CLEAR_BOND) & (bond < expected), (expected - bond) / line, 0)
     due = (chosen < 0) | (tick - chosen >= window) | np.isnan(bond)
     rows = np.flatnonzero(due | (lonely > CALM))
     kin, closeness = landmarks.closest(keys[rows], wiggles[rows])
