@@ -7,23 +7,21 @@ last segment, so that sum can hold only the ticks before both last segments; the
 import numba
 import numpy as np
 
+import streamkin as sk
 from benchmarks.papers import Bench, cpu_seconds
 from benchmarks.papers.medoids import Plas
-from streamkin.datasets import synth
+from streamkin.datasets import Synth, synth
 from streamkin.grouping.hubs import Hubs
 
 GROUPS = 6
 UPDATES = 10
+CASES = ((30, 0.1), (30, 2.0), (256, 0.1), (1024, 0.1))  # window and noise
 
 
 def run(bench: Bench) -> None:
-    streams, windows = (30, [30]) if bench.size == "smoke" else (5000, [30, 256, 1024])
-    rows = [
-        {"window": w, "noise": noise} | compare(streams, w, noise) for w in windows for noise in (0.1, 2.0)
-    ]
-    bench.table(
-        f"DPLA: CPU milliseconds to find the nearest of {GROUPS} medoids for {streams:,} streams", rows
-    )
+    streams, cases = {"smoke": (30, CASES[:1]), "quick": (5000, CASES[:3]), "full": (5000, CASES)}[bench.size]
+    rows = [{"window": window, "noise": noise} | compare(streams, window, noise) for window, noise in cases]
+    bench.table(f"DPLA: CPU milliseconds to find the nearest of {GROUPS} medoids, {streams:,} streams", rows)
 
 
 def compare(streams: int, window: int, noise: float) -> dict[str, float]:
@@ -45,7 +43,14 @@ def compare(streams: int, window: int, noise: float) -> dict[str, float]:
         plas.advance(stop)
         spent.append([cpu_seconds(way) for way in ways.values()])
     np.testing.assert_allclose(running.out, dense(), rtol=1e-3, atol=1e-3)
-    return dict(zip(ways, (1000 * np.median(spent, axis=0)).tolist(), strict=True))
+    found = dict(zip(ways, (1000 * np.median(spent, axis=0)).tolist(), strict=True))
+    return found | {"a whole CTCS update": 1000 * _whole_update(made, window)}
+
+
+def _whole_update(made: Synth, window: int) -> float:
+    fleet, last = sk.Fleet(sk.Trend(window), grouping=sk.CTCS()), made.table(window + 1)
+    fleet.update(made.table(0, window + 1))
+    return cpu_seconds(lambda: fleet.update(last)) / UPDATES
 
 
 class _Running:

@@ -49,6 +49,7 @@ def run(bench: Bench) -> None:
     sizes = SIZES[bench.size]
     synth_quality(bench, sizes)
     stages = [6, 7] * (1 + sizes.updates // WINDOW)
+    cost(synth(100, groups=stages).values, WINDOW, 2)  # loads the kernels
     costs = {count: cost(synth(count, groups=stages).values, WINDOW, sizes.updates) for count in sizes.scaled}
     show_costs(bench, "trend-synth-cpu", "SYNTH", streams=costs)
     dpla.run(bench)
@@ -94,7 +95,8 @@ def synth_quality(bench: Bench, sizes: Sizes) -> None:
 
 def checkpoints(made: Synth) -> Iterator[dict[str, object]]:
     plas, medoids = Plas(made.values, WINDOW), Medoids()
-    fleets = {name: sk.Fleet(sk.Trend(WINDOW), grouping=grouping) for name, grouping in GROUPINGS.items()}
+    fleets = {"CTCS, smoothing=1": sk.Fleet(sk.Trend(WINDOW, smoothing=1), grouping=sk.CTCS())}
+    fleets |= {name: sk.Fleet(sk.Trend(WINDOW), grouping=grouping) for name, grouping in GROUPINGS.items()}
     for end, truth in zip(made.checkpoints.tolist(), made.labels, strict=True):
         stage, count, found = made.table(end + 1 - WINDOW, end + 1), int(truth.max()) + 1, {}
         for name, fleet in fleets.items():

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamkin import taxicab
 from streamkin.compiled import Array, kernel
 
 
@@ -43,12 +44,12 @@ class Ruler:
 
     def to_own(self, cells: Array, centres: Array, own: Array) -> Array:
         if self.taxicab:
-            return taxicab_distances(cells, centres, own.astype(np.int64).reshape(-1, 1))[:, 0]
+            return taxicab.to_own(cells, centres, own)
         return distances_to_own(cells, centres, own, self.centred)
 
     def to_all(self, cells: Array, centres: Array) -> Array:
         if self.taxicab:
-            return taxicab_distances(cells, centres, np.tile(np.arange(len(centres)), (len(cells), 1)))
+            return taxicab.to_all(cells, centres)
         return distances_to_all(cells, centres, self.centred)
 
     def over(self, channels: int) -> "Ruler":
@@ -101,23 +102,6 @@ def distances(cells: Array, centres: Array, which: Array, centred: bool) -> Arra
                     total, parts = total + squared, parts + 1
             if parts:
                 out[row, column] = np.sqrt(total / parts)
-    return out
-
-
-@kernel
-def taxicab_distances(cells: Array, centres: Array, which: Array) -> Array:
-    """As `distances`, but the sum of the cells' differences, scaled up for the cells that either lacks."""
-    out, size = np.full(which.shape, np.inf), cells.shape[1] * cells.shape[2]
-    rows, others = cells.reshape(len(cells), size), centres.reshape(len(centres), size)
-    for row in range(which.shape[0]):
-        for column in range(which.shape[1]):
-            centre, total, shared = which[row, column], np.float32(0), np.float32(0)
-            for cell in range(size if centre >= 0 else 0):
-                gap = abs(rows[row, cell] - others[centre, cell])
-                total += gap if gap == gap else np.float32(0)
-                shared += np.float32(gap == gap)
-            if shared:
-                out[row, column] = total * (size / shared)
     return out
 
 

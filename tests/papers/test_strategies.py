@@ -201,3 +201,12 @@ def test_synth_has_the_groups_asked_for():
     assert np.array_equal(made.values, synth(40, 20, [2, 5, 3], noise=0, seed=1).values)
     with pytest.raises(sk.InputError):
         synth(3, groups=[4])
+
+
+@pytest.mark.parametrize("grouping", [sk.CTCS(sample=8), sk.KMedoids(3)])
+def test_resuming_equals_never_stopping(grouping, tmp_path):
+    made, fleet = synth(40, groups=[3, 4, 2]), sk.Fleet(sk.Trend(30), grouping=grouping)
+    fleet.update(made.table(0, 45))
+    fleet.save(tmp_path / "fleet")
+    events = sk.Fleet.load(tmp_path / "fleet").update(made.table(45))
+    assert events == fleet.update(made.table(45)) != []

@@ -9,10 +9,10 @@ import numpy as np
 from streamkin.compiled import Array, kernel
 from streamkin.errors import InputError
 from streamkin.grouping import MOST_GROUPS, Sample, Strategy, check_sample
-from streamkin.grouping.hubs import Hubs, lengths, medoid_of, pairwise
+from streamkin.grouping.hubs import Hubs, centres_of, lengths, medoid_of, pairwise
 from streamkin.profiles import Ruler
 
-MOST_TESTS = 256  # of groups in one regroup, beyond one for each standing group
+MOST_TESTS = 64  # of new groups in one regroup; on prices, splits and merges would chase each other for ever
 ROUNDING = 1e-5  # of a distance or a length: float32 profiles that differ by less are the same
 
 
@@ -37,9 +37,10 @@ class CTCS(Strategy):
 
     def hubs(self, sample: Sample, count: int, ruler: Ruler, sensitivity: float) -> Hubs:
         """A group's line is as far as the nearest other medoid. With none, its members' spread sets it."""
-        hubs = Hubs.of(sample, count, ruler)
-        reach = np.where(np.isfinite(hubs.to_nearest), hubs.to_nearest, hubs.reach)
-        return replace(hubs, reach=reach, sensitivity=sensitivity)
+        hubs = Hubs(centres_of(sample, count), ruler, np.zeros(count), sensitivity=sensitivity)
+        if (lone := np.isinf(hubs.to_nearest)).any():
+            return replace(hubs, reach=np.where(lone, Hubs.of(sample, count, ruler).reach, hubs.to_nearest))
+        return replace(hubs, reach=hubs.to_nearest)
 
     def partition(self, sample: Sample, ruler: Ruler, sensitivity: float, *, thorough: bool) -> Sample:
         """Fig. 4. If `thorough`, the groups that no stream has joined or left are tested too."""
@@ -107,7 +108,7 @@ class _Groups:
             return []
         apart = self._between([one], others)[0]
         other = others[apart.argmin()]
-        rows = np.union1d(self.members[one], self.members[other])
+        rows = np.sort(np.concatenate([self.members[one], self.members[other]]))
         if self._radius(one) + self._radius(other) <= apart.min() / 2 or rows.tobytes() in self.divided:
             return []
         del self.members[one], self.members[other]
@@ -122,11 +123,10 @@ class _Groups:
         """Eq. 7. Returns the two new medoids, if it splits."""
         rows = self.members[medoid]
         apart, weights = pairwise(self.cells[rows], self.ruler), self.weights[rows]
-        scores = split_scores(apart, weights)
-        fit = np.flatnonzero(scores > delta)
-        if np.average(scores, weights=weights) <= delta or len(self.members) >= MOST_GROUPS:
+        scores = _split_scores(apart, apart.max(axis=1), weights)
+        if scores @ weights <= delta * weights.sum() or len(self.members) >= MOST_GROUPS:
             return []
-        pair = fit[list(np.unravel_index(apart[np.ix_(fit, fit)].argmax(), (len(fit), len(fit))))]
+        pair = np.array(_farthest_pair(apart, scores > delta))
         if apart[pair[0], pair[1]] <= ROUNDING * lengths(self.cells[[medoid]], self.ruler)[0]:
             return []
         self.divided.add(self.members.pop(medoid).tobytes())
@@ -138,19 +138,30 @@ class _Groups:
     def _radius(self, medoid: int) -> float:
         """The paper's avgD."""
         rows = self.members[medoid]
-        distance = np.nan_to_num(self._between(rows, [medoid])[:, 0], posinf=0)
-        return float(np.average(distance, weights=self.weights[rows]))
+        distance, weights = self._between(rows, [medoid])[:, 0], self.weights[rows]
+        return float(np.where(distance < np.inf, distance, 0) @ weights / weights.sum())
 
     def _between(self, rows: Array | list[int], others: Array | list[int]) -> Array:
         return self.ruler.to_all(self.cells[rows], self.cells[others])
 
 
 @kernel
-def split_scores(apart: Array, weights: Array) -> Array:
+def _farthest_pair(apart: Array, fit: Array) -> tuple[int, int]:
+    """Of the rows that are fit to be medoids. If there is only one, it is both."""
+    one = other = int(np.argmax(fit))
+    for row in range(len(apart)):
+        for column in range(row + 1, len(apart) if fit[row] else 0):
+            if fit[column] and apart[row, column] > apart[one, other]:
+                one, other = row, column
+    return one, other
+
+
+@kernel
+def _split_scores(apart: Array, farthest: Array, weights: Array) -> Array:
     """Each member's term of Eq. 7, or 0 where no other is close to it."""
     scores = np.zeros(len(apart))
     for row in range(len(apart)):
-        threshold = apart[row].max() / 2
+        threshold = farthest[row] / 2
         close = distant = near = far = 0.0
         for other in range(len(apart)):
             weight, distance = (weights[other] if other != row else 0.0), apart[row, other]

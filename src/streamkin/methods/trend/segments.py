@@ -68,10 +68,11 @@ class PlaModel(TrendModel):
 @kernel
 def _slopes_by_tick(pieces: Array, slots: Array, oldest: int, out: Array) -> None:
     """The slope into each of the window's ticks but the first."""
-    window = pieces.shape[2]
+    window, goes_on = pieces.shape[2], np.float32(np.inf)
     for row, slot in enumerate(slots):
         for channel in range(pieces.shape[1]):
-            slope = np.float32(np.nan)
+            slope, at = np.float32(np.nan), oldest
             for cell in range(window - 2, -1, -1):
-                piece = pieces[slot, channel, oldest + 1 + cell - window]  # a negative index wraps
-                out[row, channel, cell] = slope = slope if piece == np.inf else piece
+                at = at - 1 if at else window - 1
+                piece = pieces[slot, channel, np.uint64(at)]  # unsigned, to spare the check for a negative
+                out[row, channel, np.uint64(cell)] = slope = slope if piece == goes_on else piece
