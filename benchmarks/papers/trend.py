@@ -72,7 +72,7 @@ def synth_quality(bench: Bench, sizes: Sizes) -> None:
     stages = {} if sizes.seeds else {"groups": [2, 3]}
     runs = pd.DataFrame(
         {"noise": noise, "seed": seed} | row
-        for noise in NOISES
+        for noise in (NOISES if sizes.seeds else NOISES[:1])
         for seed in range(max(1, sizes.seeds))
         for row in checkpoints(synth(sizes.streams, noise=noise, seed=seed, **stages))
     )

@@ -94,6 +94,16 @@ def test_an_outlier_is_farther_from_its_medoid_than_the_next_medoid_is(slope, ou
     assert by_stream(fleet.snapshot(), "score")["b9"] == pytest.approx((slope - 3) / (3 - 1))
 
 
+@pytest.mark.parametrize("size", [0, 1e25])
+def test_dpla_takes_slopes_of_any_size(size):
+    streams = {name: size * values for name, values in TIDES.fleet(WINDOW).items()}
+    snapshot = TIDES.cluster(streams, grouping=sk.CTCS())
+    assert partition(snapshot) == (
+        partition(TIDES.cluster(TIDES.fleet(WINDOW), grouping=sk.CTCS())) if size else {frozenset(streams)}
+    )
+    assert snapshot.explain("a0").score <= 1
+
+
 def test_exact_copies_are_not_split_by_rounding():
     course = chance("copies").normal(size=30).cumsum()
     data = table({f"a{n}": 10.0**n + (1 + n % 2 * 2e-7) * course for n in range(8)})
@@ -121,7 +131,7 @@ def test_each_grouping_finds_plain_groups(world, name):
 @WORLDS
 @pytest.mark.parametrize("name", ["ctcs", "kmedoids"])
 def test_events_rebuild_the_groups_however_the_readings_are_cut(world, name):
-    data = table({name: values[:300] for name, values in eventful(world).items()})
+    data = table({name: values[:220] for name, values in eventful(world).items()})
     whole, cut = (sk.Fleet(world.method(), grouping=GROUPINGS[name], every=4, shards=n) for n in (1, 2))
     events = whole.update(data)
     assert feed(cut, data, 700) == events

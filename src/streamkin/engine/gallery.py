@@ -9,7 +9,7 @@ import numpy as np
 from streamkin.compiled import Array
 from streamkin.engine.peers import Peers, quantiles
 from streamkin.errors import InputError
-from streamkin.grouping.space import means_of, points_of, principal, renumbered
+from streamkin.grouping.space import means_of, principal, renumbered, rows_of
 from streamkin.readings import StreamId
 from streamkin.report import curves, notebook, page, sparklines
 from streamkin.report.picture import Axis, Band, Contrast, FleetMap, Picture, Timeline
@@ -88,7 +88,7 @@ def _fleet_map(peers: Peers) -> FleetMap:
     order = np.argsort(rows["key"])
     found = order[np.searchsorted(rows["key"], keys, sorter=order)]
     groups = np.where(rows["state"][found] == MEMBER, rows["group"][found], NO_GROUP)
-    places = _flattened(principal(points_of(cells, shards.model.ruler.centred)), renumbered(groups))
+    places = _flattened(principal(rows_of(cells, shards.model.ruler)), renumbered(groups))
     return FleetMap(tuple(rows["id"][found]), groups, places)
 
 

@@ -122,7 +122,9 @@ def _least_misfit_by_halves(cells: Array, centres: Array) -> Array:
     """One less the correlation with each centre, over the early, middle or late half: whichever fits best."""
     length, misfits = cells.shape[1] // 2, []
     for start in (0, length // 2, length):
-        rows = np.nan_to_num(np.concatenate([cells[None], centres])[:, :, start : start + length])
+        rows = np.nan_to_num(
+            np.concatenate([cells[None], centres], dtype=np.float64)[:, :, start : start + length]
+        )
         rows = (rows - rows.mean(axis=2, keepdims=True)).reshape(len(rows), -1)
         rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-6)
         misfits.append(1 - rows[1:] @ rows[0])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamkin.compiled import Array
+from streamkin.profiles import Ruler
 
 DONORS = 8  # the nearest streams that lend a stream the cells that it lacks
 DIRECTIONS = 12  # principal components kept; the rest are mostly noise, and blur the pieces
@@ -17,6 +18,13 @@ class Points(NamedTuple):
 
     def among(self, chosen: Array) -> "Points":
         return Points(*(column[chosen] for column in self))
+
+
+def rows_of(cells: Array, ruler: Ruler) -> Array:
+    """As `points_of`, under any ruler. A PLA may be of any size, and is flat where it has no readings."""
+    if ruler.taxicab:
+        return np.nan_to_num(cells).reshape(len(cells), -1).astype(np.float64)
+    return points_of(cells, ruler.centred)
 
 
 def points_of(cells: Array, centred: bool) -> Array:

@@ -10,7 +10,7 @@ from streamkin.errors import InputError
 from streamkin.grouping import Sample, Strategy, check_groups, check_sample
 from streamkin.grouping.counted import WORTH_CHANGING
 from streamkin.grouping.hubs import Hubs, centres_of, medoid_of, pairwise
-from streamkin.grouping.space import points_of, principal, renumbered, ward_cut
+from streamkin.grouping.space import principal, renumbered, rows_of, ward_cut
 from streamkin.profiles import Ruler
 
 MOST_STEPS = 30  # from Ward's cut or the standing groups, a few are the rule
@@ -51,7 +51,7 @@ class KMeans(Strategy):
 
     def _seeded(self, sample: Sample, ruler: Ruler) -> Sample:
         labels = np.full(len(sample.labels), -1)
-        points = principal(_rows(sample.profiles.cells[:SEEDED_FROM], ruler))
+        points = principal(rows_of(sample.profiles.cells[:SEEDED_FROM], ruler))
         labels[:SEEDED_FROM] = ward_cut(points, self.groups)
         return sample._replace(labels=labels)
 
@@ -123,7 +123,7 @@ class Clusterer(Strategy):
             rows = pairwise(cells, ruler)
             np.fill_diagonal(rows, 0)
         else:
-            rows = _rows(cells, ruler)
+            rows = rows_of(cells, ruler).astype(np.float64)
         try:
             labels = np.asarray(self.estimator.fit_predict(rows))
         except ValueError as error:
@@ -131,9 +131,3 @@ class Clusterer(Strategy):
         if labels.shape != (len(rows),) or labels.dtype.kind not in "iu":
             raise InputError(f"{name}.fit_predict must return a whole number for each of the rows.")
         return renumbered(np.where(labels < 0, -1, np.unique(labels, return_inverse=True)[1]))
-
-
-def _rows(cells: Array, ruler: Ruler) -> Array:
-    """Profiles as rows without NaN. A tick that a PLA does not cover counts as flat."""
-    rows = np.nan_to_num(cells).reshape(len(cells), -1) if ruler.taxicab else points_of(cells, ruler.centred)
-    return rows.astype(np.float64)
