@@ -10,7 +10,12 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [*sorted((ROOT / "docs/guides").glob("*.md")), ROOT / "docs/api.md", ROOT / "examples/README.md"]
+PAGES = [
+    *sorted((ROOT / "docs/guides").glob("*.md")),
+    ROOT / "docs/api.md",
+    ROOT / "docs/densities.md",
+    ROOT / "examples/README.md",
+]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -77,11 +77,11 @@ def run(bench: Bench) -> None:
     with bench.figure("density-burst", 2) as (backlogs, grids):
         for name, each in runs.items():
             moments, backlog, granularity = np.array(each.trace).T
-            backlogs.plot(moments, backlog / 1e6, label=name)
-            grids.step(moments, granularity, where="post")
+            backlogs.plot(moments, backlog / 1e6)
+            grids.step(moments, granularity, where="post", label=name)
         backlogs.set(xlabel="Seconds", ylabel="Backlog, millions of readings")
         grids.set(xlabel="Seconds", ylabel="Granularity", ylim=(0, None))
-        backlogs.legend(fontsize="small")
+        grids.legend(fontsize="small", loc="lower right")
 
 
 def on_demand(settings: dict) -> sk.Fleet:

@@ -12,7 +12,7 @@ from streamkin.datasets import gaussian_streams
 
 
 def run(bench: Bench) -> None:
-    table = gaussian_streams([2], 300 if bench.size == "smoke" else 10_000, jitter=0).table()
+    table = gaussian_streams([2], 600 if bench.size == "smoke" else 10_000, jitter=0).table()
     rows = []
     for level in (99, 49, 24):
         fleet = on_demand(PUBLISHED)

@@ -137,3 +137,15 @@ def test_a_fleet_without_a_grid_is_left_alone():
 def test_bad_settings_are_refused(settings):
     with pytest.raises(sk.InputError, match=next(iter(settings))):
         sk.Skimmer(sk.Fleet(sk.Density()), **settings)
+
+
+def test_a_fleet_saved_on_a_coarse_grid_goes_on_as_if_it_had_not_stopped(tmp_path):
+    own = {"bounds": {"x": (0, 10)}, "radius": np.inf, "window_readings": 70, "drift": "regions"}
+    fleet = sk.Fleet(sk.Density(**LOCALIZED | own))
+    fleet.update(CLOUD.table(0, 500))
+    fleet.regrid(12)
+    fleet.save(tmp_path / "fleet")
+    resumed = sk.Fleet.load(tmp_path / "fleet")
+    events, same = (each.regrid(48) + each.update(CLOUD.table(500, 900)) for each in (fleet, resumed))
+    assert events == same
+    np.testing.assert_array_equal(fleet.density(3).masses, resumed.density(3).masses)
