@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
 from streamkin.cli.options import output_option
-from streamkin.errors import InputError
+from streamkin.errors import needs_extra
 
 if TYPE_CHECKING:
     from streamkin.runner import Runner
@@ -44,27 +44,24 @@ class Outputs:
     def attached(self, runner: "Runner", **layout: Any) -> Iterator[str | None]:
         """From before the runner's first reading until after its last. Gives the live page's URL."""
         with ExitStack() as stack:
-            try:
-                self._send(stack, runner)
-                url = None if self.serve is None else self._serve(stack, runner, self.serve, layout)
-            except ModuleNotFoundError:
-                raise InputError(
-                    "The live page and webhooks need the serve extra: pip install 'streamkin[serve]'."
-                ) from None
-            yield url
+            self._send(stack, runner)
+            yield None if self.serve is None else self._serve(stack, runner, self.serve, layout)
 
     def _send(self, stack: ExitStack, runner: "Runner") -> None:
         urls = dict.fromkeys(self.webhook or ())
         for number, url in enumerate(urls, 1):
-            from streamkin.sinks.webhook import Webhook
+            with needs_extra("serve", "A webhook"):
+                from streamkin.sinks.webhook import Webhook
 
             name = f"webhook {number}" if len(urls) > 1 else "webhook"
             stack.enter_context(Webhook(runner, url, self.webhook_format, name))
 
     def _serve(self, stack: ExitStack, runner: "Runner", address: str, layout: dict[str, Any]) -> str:
         from streamkin.inputs import Layout
-        from streamkin.service.server import serving
         from streamkin.service.settings import Serving, host_and_port
+
+        with needs_extra("serve", "The live page"):
+            from streamkin.service.server import serving
 
         settings = Serving(*host_and_port(address), self.token, self.max_streams, Layout(**layout))
         url = stack.enter_context(serving(runner, settings))

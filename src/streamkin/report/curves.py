@@ -103,7 +103,7 @@ def _lined_up(curve: Array, peers: Array, outside: Array) -> Array:
     """A fault shifts and rescales the whole of a normalised path. Lay it on its peers' where they agree."""
     known = outside & ~np.isnan(curve + peers)
     own, theirs = curve[known], peers[known]
-    if known.mean() < 0.2 or own.std() == 0 or theirs.std() == 0:
+    if known.mean() < 0.2 or np.ptp(own) == 0 or np.ptp(theirs) == 0:
         return curve
     scale = theirs.std() / own.std() if np.corrcoef(own, theirs)[0, 1] > AGREEMENT else 1
     return np.asarray((curve - own.mean()) * scale + theirs.mean())

@@ -59,8 +59,8 @@ class Simulation:
         now, numbers = seconds % CYCLE, self._numbers
         if seconds < 0 or now > MENDED:
             return loads
-        if now > 3:  # a runaway process, killed and restarted every half minute
-            loads[web & (numbers == 7)] += (now - 3) % 30 / 4
+        if now > 1:  # a runaway process, killed and restarted every half minute
+            loads[web & (numbers == 7)] += (now - 1) % 30 / 2
         if now > 6:  # a hung database
             loads[db & (numbers == 3)] = _usual(seconds - now + 6)[1]
         if now > 10:  # a host that stops reporting

@@ -16,7 +16,7 @@ from streamkin.service.lookout import Lookout, Standing
 
 MOST_STREAMS = 50_000  # with series of their own, the most pressing first; more would outlast a scrape
 _LABEL = re.compile(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*")
-_PROBLEMS = ("source", "silence", "disk")
+_PROBLEMS = ("source", "silence", "disk", "checkpoint")
 
 Samples = Iterable[tuple[Labels, float | None]]
 

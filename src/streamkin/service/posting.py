@@ -15,6 +15,8 @@ from starlette.requests import ClientDisconnect
 
 from streamkin.errors import InputError
 from streamkin.inputs import Dataset, Layout, load
+from streamkin.inputs.labelled import load_labelled
+from streamkin.labels import Labels
 from streamkin.readings import StreamId
 from streamkin.runner import BusyError
 from streamkin.service.lookout import Lookout
@@ -54,6 +56,8 @@ class Reception:
     def __init__(self, lookout: Lookout, settings: Serving) -> None:
         self._lookout, self._runner, self._most = lookout, lookout.runner, settings.most_streams
         self._layout = replace(settings.layout, encoding="utf-8")
+        with self._runner.looking() as fleets:
+            self._within = fleets.within
         # One thread, so that the count of streams is exact, and posts leave the others free for questions.
         self._reader = ThreadPoolExecutor(1, "reception")
         self._known: set[StreamId] = set()
@@ -62,17 +66,17 @@ class Reception:
         self._last_ids = pa.array([])
 
     async def receive(self, body: bytes) -> Receipt:
-        taken, dropped = await asyncio.wrap_future(self._reader.submit(self._submit, body))
-        return Receipt(accepted=await asyncio.wrap_future(taken), dropped=dropped)
-
-    def _submit(self, body: bytes) -> tuple[Future[int], Counter[str]]:
         try:
-            dataset = _read(body, self._layout)
-            self._admit(dataset)
+            taken, dropped = await asyncio.wrap_future(self._reader.submit(self._submit, body))
+            return Receipt(accepted=await asyncio.wrap_future(taken), dropped=dropped)
         except InputError as error:
             self._runner.count_bad([str(error)])
             raise
-        self._latest = [self._runner.submit(dataset)]
+
+    def _submit(self, body: bytes) -> tuple[Future[int], Counter[str]]:
+        dataset, labels = _read(body, self._layout, self._within)
+        self._admit(dataset)
+        self._latest = [self._runner.submit(dataset, labels=labels)]
         return self._latest[0], sum((Counter(chunk.dropped) for chunk in dataset), Counter())
 
     def _admit(self, dataset: Dataset) -> None:
@@ -111,27 +115,28 @@ def _checked_ids(column: pa.Array) -> list[StreamId]:
     return list(ids.to_pylist())
 
 
-def _read(body: bytes, layout: Layout) -> Dataset:
+def _read(body: bytes, layout: Layout, within: str | None) -> tuple[Dataset, dict[StreamId, Labels]]:
     if body.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
-        return load(_arrow_table(body), layout)
-    if body.strip() in (b"", b"[]"):
-        return Dataset([], (), 0)
-    _check_text(body)
+        table = _arrow_table(body)
+        if within is None:
+            return load(table, layout), {}
+    elif body.strip() in (b"", b"[]"):
+        return Dataset([], (), 0), {}
+    else:
+        _check_text(body)
     try:
-        with NamedTemporaryFile(prefix="streamkin-") as file:  # the readers of text take files
+        with NamedTemporaryFile(prefix="streamkin-") as file:  # the readers of text and of labels take files
             file.write(body)
             file.flush()
-            dataset = load(file.name, layout)
+            dataset, labels = load_labelled([file.name], layout, within)
             chunks = list(dataset)
     except InputError as error:
         raise InputError(str(error).removeprefix(f"{file.name}: ")) from None
     except OSError as error:
         raise BusyError(f"There is no room to read the body: {error.strerror}.") from None
     if not chunks:
-        raise InputError(
-            'The body holds no readings. Send rows such as {"stream": "a", "time": 1, "value": 2}.'
-        )
-    return Dataset(chunks, dataset.notes, dataset.rows)
+        raise InputError('The body holds no rows such as {"stream": "a", "time": 1, "value": 2}.')
+    return Dataset(chunks, dataset.notes, dataset.rows), labels
 
 
 def _check_text(body: bytes) -> None:

@@ -19,7 +19,8 @@ async function ask(path, query = {}) {
 
 async function lookUp(search, limit) {
   const choice = Object.fromEntries(new URLSearchParams(find("#streams select").value));
-  const { total, columns } = await ask("page/streams", { search, limit, within: page.content.within, ...choice });
+  const part = search ? {} : { within: find("#within").value }; // a search covers every part
+  const { total, columns } = await ask("page/streams", { search, limit, ...part, ...choice });
   return { total, rows: columns.stream.map((_, row) => streamRow(columns, row)) };
 }
 

@@ -1,6 +1,8 @@
+import os
 import sys
 from typing import NamedTuple
 
+import browsers
 import pytest
 
 from streamkin.cli import main
@@ -23,3 +25,22 @@ def run(capsys, monkeypatch):
         return Run(exit_.value.code, *capsys.readouterr())
 
     return command
+
+
+@pytest.fixture(scope="session")
+def require():
+    """Skips a test whose program was not found, but never in CI."""
+
+    def check(program, name):
+        if program is None:
+            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{name} is not on the PATH.")
+        return program
+
+    return check
+
+
+@pytest.fixture(scope="module")
+def browser(require):
+    require(browsers.PROGRAM, "Chromium")
+    with browsers.chromium() as launched:
+        yield launched
