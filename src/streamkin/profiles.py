@@ -39,6 +39,8 @@ class Ruler:
     """The mean cosine between the members of a lone group above which they are alike, not unrelated."""
     caution: float = 1.0
     """Multiplies the evidence that a split needs, where streams are no closer than chance would put them."""
+    beyond_chance: float = 0.0
+    """Where most streams are strangers, a distance within which three neighbours are no accident."""
     taxicab: bool = False
     """Whether distances are L1 between parts of any length. Only a `Strategy` can group by those."""
 

@@ -15,6 +15,7 @@ from streamkin.methods import Model, Moment, Timing
 from streamkin.readings import Batch, Readings
 from streamkin.shards import Shards
 from streamkin.shards.intake import AHEAD, BEHIND, OUTSIDE
+from streamkin.shards.registry import raise_to_latest
 from streamkin.shards.shard import Shard
 from streamkin.survey import Survey
 
@@ -75,6 +76,7 @@ def _timely(
     for readings in chunks:
         for shard, batch in shards.enrol(readings):
             if math.isfinite(timing.oldest):  # where nothing is forgotten, even a wrong time does no harm
+                raise_to_latest(shard.registry.store["last"], batch)
                 batch = shard.intake.keep(batch, batch.times <= end, AHEAD)
                 batch = shard.intake.keep(batch, batch.times >= start, BEHIND)
             yield shard, batch

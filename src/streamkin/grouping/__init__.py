@@ -11,6 +11,7 @@ import numpy as np
 
 from streamkin.compiled import Array
 from streamkin.errors import InputError
+from streamkin.grouping.space import renumbered
 from streamkin.profiles import Profiles, Ruler
 from streamkin.times import is_whole
 
@@ -36,6 +37,20 @@ class Sample(NamedTuple):
     @property
     def groups(self) -> int:
         return int(self.labels.max(initial=-1)) + 1
+
+    def among(self, rows: Array) -> "Sample":
+        """These rows, with their groups numbered anew."""
+        profiles = Profiles(*(column[rows] for column in self.profiles))
+        return Sample(profiles, renumbered(self.labels[rows]), self.weights[rows])
+
+    def inherited_by(self, parts: Array) -> Array:
+        """For each part that gets the most of some group, the rows that it gets from it; else 0."""
+        overlap = np.zeros((self.groups + 1, parts.max(initial=-1) + 2), np.int64)
+        np.add.at(overlap, (self.labels, parts), 1)  # the last row and column are for -1
+        overlap, inherited = overlap[:-1], np.zeros(overlap.shape[1], np.int64)
+        overlap[:, -1] = 0
+        np.maximum.at(inherited, overlap.argmax(axis=1), overlap.max(axis=1))
+        return inherited[:-1]
 
     def first(self, rows: int) -> "Sample":
         profiles = Profiles(*(column[:rows] for column in self.profiles))

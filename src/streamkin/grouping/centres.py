@@ -22,6 +22,8 @@ class Centres:
     cells: Array
     sampled: Array
     """How many profiles each centre is the mean of."""
+    sizes: Array
+    """And how many streams those stand for."""
     radius: Array
     """The usual distance of a member, less its sampling noise."""
     reach: Array
@@ -47,7 +49,7 @@ class Centres:
         borrowed = max(BORROWED, BORROWED_SHARE * sizes.sum())
         spread = (sizes * spread + borrowed * weighted_median(spread, sizes)) / (sizes + borrowed)
         reach = usual + DEVIATIONS * spread
-        return cls(means, sampled, radius, reach, ruler, sensitivity)
+        return cls(means, sampled, sizes, radius, reach, ruler, sensitivity)
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -63,13 +65,22 @@ class Centres:
     def to_nearest(self) -> Array:
         return np.asarray(self.apart.min(axis=1))
 
+    @cached_property
+    def plain_lines(self) -> Array:
+        """Each group's line for a stream with no sampling noise."""
+        return self.lines(np.arange(len(self)), np.zeros(1))
+
+    @cached_property
+    def usual_line(self) -> float:
+        return weighted_median(self.plain_lines, self.sizes)
+
     def coincide(self) -> Array:
         """Whether each group's centre is all but the same as another's."""
         return self.to_nearest < self.ruler.negligible / 2
 
     def stand_clear(self) -> Array:
         """Whether each group's typical member would be an outlier in the nearest other group."""
-        return np.hypot(self.to_nearest, self.radius) > self.lines(self.apart.argmin(axis=1), np.zeros(1))
+        return np.hypot(self.to_nearest, self.radius) > self.plain_lines[self.apart.argmin(axis=1)]
 
     def to_own(self, cells: Array, own: Array) -> Array:
         """Each member's distance from the mean of the others in its group. Infinite where `own` is -1."""

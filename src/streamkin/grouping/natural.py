@@ -4,15 +4,25 @@ Cut the streams into more pieces than there can be groups, and merge every pair 
 Where there are groups already, each is cut on its own, and both splits and merges need more evidence.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from streamkin.compiled import Array
-from streamkin.grouping import FOUNDERS, Sample
-from streamkin.grouping.centres import Centres, weighted_median
+from streamkin.grouping import Sample
+from streamkin.grouping.centres import Centres
 from streamkin.grouping.gaps import Bar, merged
-from streamkin.grouping.space import Points, means_of, points_of, polished, principal, renumbered, ward_cut
+from streamkin.grouping.space import (
+    Points,
+    means_of,
+    points_of,
+    polished,
+    principal,
+    renumbered,
+    squared_to_neighbour,
+    ward_cut,
+)
+from streamkin.grouping.strays import without_strays
 from streamkin.profiles import Ruler
 
 MOST_PIECES = 48  # at a time; a group that still holds several is cut again at its next review
@@ -20,8 +30,6 @@ SPLIT_HEIGHT = 1.25  # of the bar, to split a standing group
 NEW_HEIGHT = 1.0  # for a new group to stand apart from all others
 MERGE_HEIGHT = 0.55  # and for standing groups to stay apart
 WORTH = 0.6  # times the log of the fleet's size: a larger fleet offers more chances to find a small clique
-RARE = 0.004  # fewer than FOUNDERS streams that are less than this share of the fleet are outliers
-CROWD = 10  # strays are no longer outliers when they are this many, and a tenth of the fleet
 
 
 @dataclass(frozen=True)
@@ -30,19 +38,41 @@ class Natural:
     fewest = 0
 
     def propose(self, sample: Sample, ruler: Ruler) -> Array:
-        cells, noise = sample.profiles
-        points = Points(points_of(cells, ruler.centred), noise, sample.weights)
-        worth = WORTH * np.log(sample.weights.sum())
-        bar = Bar(max(ruler.far, _width(points)), ruler.negligible, worth)
-        if sample.groups == 0:
-            return _without_strays(sample, _divide(points, bar, ruler.caution), ruler)
-        labels = np.full(len(sample.labels), -1)
-        for rows in _blocks(sample, points, ruler):
-            parts = _divide(points.among(rows), bar, ruler.caution * SPLIT_HEIGHT)
-            labels[rows] = np.where(parts < 0, -1, parts + labels.max() + 1)
-        labels = _without_strays(sample, labels, ruler)
-        heights = np.where(_inherited(sample, labels) > 0, MERGE_HEIGHT, NEW_HEIGHT)
-        return merged(points, labels, bar, ruler.caution * heights)
+        rows = points_of(sample.profiles.cells, ruler.centred)
+        related = _related(sample, rows, ruler)
+        if not 4 <= related.sum() <= len(rows) / 2:
+            return _partition(sample, rows, ruler)
+        # Strangers scatter so widely that no gap shows between them and a tight group in their midst.
+        labels = np.full(len(rows), -1)
+        for chosen, rule in ((related, replace(ruler, caution=1.0)), (~related, ruler)):
+            _append(labels, chosen, _partition(sample.among(chosen), rows[chosen], rule))
+        return labels
+
+
+def _related(sample: Sample, rows: Array, ruler: Ruler) -> Array:
+    """In a fleet of strangers, the rows that have close neighbours, and the groups that are mostly such."""
+    if not ruler.beyond_chance or len(rows) < 8:
+        return np.zeros(len(rows), bool)
+    related, groups = squared_to_neighbour(rows, 3) < ruler.beyond_chance**2, sample.labels + 1
+    mostly = 2 * np.bincount(groups, related) > np.bincount(groups)
+    return np.asarray(related | (mostly[groups] & (groups > 0)))
+
+
+def _partition(sample: Sample, rows: Array, ruler: Ruler) -> Array:
+    points = Points(rows, sample.profiles.noise, sample.weights)
+    bar = Bar(max(ruler.far, _width(points)), ruler.negligible, WORTH * np.log(sample.weights.sum()))
+    if sample.groups == 0:
+        return without_strays(sample, _divide(points, bar, ruler.caution), ruler)
+    labels = np.full(len(rows), -1)
+    for block in _blocks(sample, rows, ruler):
+        _append(labels, block, _divide(points.among(block), bar, ruler.caution * SPLIT_HEIGHT))
+    labels = without_strays(sample, labels, ruler)
+    heights = np.where(sample.inherited_by(labels) > 0, MERGE_HEIGHT, NEW_HEIGHT)
+    return merged(points, labels, bar, ruler.caution * heights)
+
+
+def _append(labels: Array, rows: Array, parts: Array) -> None:
+    labels[rows] = np.where(parts < 0, -1, parts + labels.max() + 1)
 
 
 def _width(points: Points) -> float:
@@ -55,25 +85,17 @@ def _width(points: Points) -> float:
     return float(np.sqrt(np.average(np.minimum(squares, 1), weights=weights)))
 
 
-def _blocks(sample: Sample, points: Points, ruler: Ruler) -> list[Array]:
+def _blocks(sample: Sample, rows: Array, ruler: Ruler) -> list[Array]:
     """The rows of each group; then the outliers that are close to another, and the other outliers.
 
     Outliers scatter so widely that a small group would not stand out among them.
     """
-    groups = [np.flatnonzero(sample.labels == group) for group in range(sample.groups)]
-    rows = np.flatnonzero(sample.labels < 0)
-    if len(rows) < 4:
-        return [*groups, rows]
-    dots = points.rows[rows] @ points.rows[rows].T
-    squared = dots.diagonal()[:, None] + dots.diagonal() - 2 * dots
-    line = _usual_line(Centres.of(sample, sample.groups, ruler), sample)
-    close = np.partition(squared, 1, axis=1)[:, 1] < line**2
-    return [*groups, rows[close], rows[~close]]
-
-
-def _usual_line(centres: Centres, sample: Sample) -> float:
-    sizes = np.bincount(sample.labels + 1, sample.weights)[1:]
-    return weighted_median(centres.lines(np.arange(len(centres)), np.zeros(1)), sizes)
+    outliers, *groups = (np.flatnonzero(sample.labels == group) for group in range(-1, sample.groups))
+    if len(outliers) < 4:
+        return [*groups, outliers]
+    line = Centres.of(sample, sample.groups, ruler).usual_line
+    close = squared_to_neighbour(rows[outliers], 1) < line**2
+    return [*groups, outliers[close], outliers[~close]]
 
 
 def _divide(points: Points, bar: Bar, height: float) -> Array:
@@ -100,33 +122,3 @@ def _with_singles(points: Array, labels: Array) -> Array:
     nearest = squared.argmin(axis=1)
     labels[~placed] = np.where(squared.min(axis=1) < 9 * (scatter / (sizes - 1))[nearest], nearest, -1)
     return labels
-
-
-def _without_strays(sample: Sample, labels: Array, ruler: Ruler) -> Array:
-    """Drop the sets whose members are very rare, or have nothing in common but that they fit nowhere else."""
-    count = labels.max(initial=-1) + 1
-    if count < 2:
-        return labels
-    proposed = sample._replace(labels=labels)
-    centres = Centres.of(proposed, count, ruler)
-    sizes = np.bincount(labels + 1, sample.weights)[1:]
-    lines = centres.lines(np.arange(count), np.zeros(1))
-    shares, usual_line = sizes / sample.weights.sum(), _usual_line(centres, proposed)
-    wider = np.hypot(1.5 * weighted_median(centres.radius, sizes), ruler.nearest_line / 2)
-    loose = (centres.radius > usual_line) & ((sizes < CROWD) | (shares < 0.1))
-    loose |= (centres.radius > wider) & (shares < 0.05)
-    strays = (loose & (lines > centres.to_nearest)) | ((sizes < FOUNDERS) & (shares < RARE))
-    # A service loosens in a quiet spell, and is still a group. A small one is given twice the room.
-    inherited = _inherited(sample, labels)
-    strays &= (inherited == 0) | ((inherited < CROWD) & (centres.radius > 2 * usual_line))
-    return renumbered(np.where(np.isin(labels, np.flatnonzero(strays)), -1, labels))
-
-
-def _inherited(sample: Sample, labels: Array) -> Array:
-    """For each set that is the main part of a standing group, the rows that it has from it; else 0."""
-    overlap = np.zeros((sample.groups + 1, labels.max(initial=-1) + 2), np.int64)
-    np.add.at(overlap, (sample.labels, labels), 1)  # the last row and column are for -1
-    overlap, inherited = overlap[:-1], np.zeros(overlap.shape[1], np.int64)
-    overlap[:, -1] = 0
-    np.maximum.at(inherited, overlap.argmax(axis=1), overlap.max(axis=1))
-    return inherited[:-1]

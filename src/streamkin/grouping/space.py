@@ -79,6 +79,14 @@ def principal(points: Array) -> Array:
     return main
 
 
+def squared_to_neighbour(points: Array, rank: int) -> Array:
+    """Each point's squared distance to its nearest other, or its second nearest, and so on."""
+    dots = points @ points.T
+    return np.asarray(
+        np.partition(dots.diagonal()[:, None] + dots.diagonal() - 2 * dots, rank, axis=1)[:, rank]
+    )
+
+
 def ward_cut(points: Array, count: int) -> Array:
     """Labels for up to `count` compact pieces."""
     from scipy.cluster.hierarchy import linkage  # a quarter of a second to import

@@ -90,7 +90,9 @@ class Shard:
         """Note which streams are ready. Return those that have just gone stale, and those retired."""
         members, seen = self.members, self.members["seen"]
         # A stream whose readings were all dropped starts to age once time has passed them.
-        seen[np.isnan(seen) & (self.registry.store["last"] < time) & self.registry.table.used] = time
+        last = self.registry.store["last"]
+        unseen = np.flatnonzero(np.isnan(seen) & (last < time) & self.registry.table.used)
+        seen[unseen] = np.where(once & np.isfinite(last[unseen]), last[unseen], time)
         ready = self.view.model.ready(self.view.state, self.view.now)
         silent = (seen < silent_since) & (~ready if once else True)
         self._ready = np.flatnonzero(ready & ~silent)
@@ -103,7 +105,7 @@ class Shard:
         retired = self._leaving(slots)
         if len(slots):
             self._clean(slots)
-            self.registry.release(slots[self.registry.store["last"][slots] < time])  # the others will be back
+            self.registry.release(slots[last[slots] < time])  # the others will be back
         return stale, retired
 
     def census(self, next_id: int) -> Census:

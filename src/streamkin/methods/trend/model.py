@@ -10,7 +10,7 @@ import numpy as np
 from streamkin.compiled import Array, in_parallel
 from streamkin.methods import Curves, Moment, Timing
 from streamkin.methods.trend import window as windows
-from streamkin.methods.trend.scale import Scale, choose_scale, kinship
+from streamkin.methods.trend.scale import Scale, chance_of, choose_scale
 from streamkin.methods.trend.shapes import shapes
 from streamkin.methods.trend.stretch import differing_stretch, paths, unclipped
 from streamkin.profiles import Profiles, Ruler
@@ -32,6 +32,7 @@ class TrendModel:
     every: int
     scale: Scale
     caution: float = 1.0
+    beyond_chance: float = 0.0
     log: bool = False
     drift = None
 
@@ -52,6 +53,7 @@ class TrendModel:
             least_reach=1.25,
             alike=0.15,
             caution=self.caution,
+            beyond_chance=self.beyond_chance,
         ).over(len(self.channels))
 
     @property
@@ -111,9 +113,12 @@ class TrendModel:
         scale = self.scale
         if "smoothing" in self.settings_left:
             scale = choose_scale(changes, None if first else scale)
-        chance = 0.08 + 0.4 / np.sqrt(len(changes))  # about the most kinship that unrelated streams show
-        caution = np.interp(kinship(changes, scale), [0.7 * chance, 1.3 * chance], [2.0, 1.0])
-        return replace(self, scale=scale, caution=float(caution))
+        kinship, beyond = chance_of(changes, scale)
+        most = 0.08 + 0.4 / np.sqrt(len(changes))  # about the most kinship that unrelated streams show
+        caution = float(np.interp(kinship, [0.7 * most, 1.3 * most], [2.0, 1.0]))
+        return replace(
+            self, scale=scale, caution=caution, beyond_chance=beyond if kinship < 2 * most else 0.0
+        )
 
     def adopt(self, state: Store, old: Self, now: Moment) -> None:
         if old.scale.period == self.scale.period:

@@ -18,6 +18,7 @@ WANDERING = 0.75  # prices measure 0.9 or more, and hosts, weather and noisy sha
 STICKINESS = 0.07  # a running fleet changes its scale only this far beyond the threshold
 PERIODS = (1.0, 2.0, 3.0, 5.0, 8.0, 13.0, 24.0)
 TICKS_PER_PERIOD = 50  # the triple EMA lags by 1.5 periods, which may hide 3% of the window
+BEYOND_CHANCE = 0.7  # of the nearest that chance comes, to be safe among many more streams than the sample
 JITTER = 0.03  # a path is smooth enough when this share of its variance is jitter
 
 
@@ -47,16 +48,23 @@ def choose_scale(changes: Array, current: Scale | None) -> Scale:
     return scale
 
 
-def kinship(changes: Array, scale: Scale) -> float:
-    """How much closer streams are to their nearest than they would be if each ran at a time of its own.
+class Chance(NamedTuple):
+    """What the streams would look like if each ran at a time of its own."""
 
-    This is the mean log ratio of the squared distances, and about 0 for unrelated streams.
-    """
+    kinship: float
+    """How much closer they are to their nearest than that: the mean log ratio of the squared distances."""
+    beyond: float
+    """A distance within which chance gives no stream three neighbours."""
+
+
+def chance_of(changes: Array, scale: Scale) -> Chance:
     count, _, ticks = changes.shape
     shifts = np.random.default_rng(0).permutation(max(count, ticks))[:count] % ticks
-    cells = (np.arange(ticks) + shifts[:, None, None]) % ticks
-    shifted = np.take_along_axis(changes, cells, axis=2)
-    return _log_nearest(_rows(shifted, scale)) - _log_nearest(_rows(changes, scale))
+    shifted = np.take_along_axis(changes, (np.arange(ticks) + shifts[:, None, None]) % ticks, axis=2)
+    real, null = (_cosines(_rows(each, scale)) for each in (changes, shifted))
+    third = np.partition(null, -3, axis=1)[:, -3]
+    beyond = np.sqrt(max(0.0, 2 - 2 * np.quantile(third, 0.98))) * BEYOND_CHANCE
+    return Chance(_log_nearest(null) - _log_nearest(real), float(beyond))
 
 
 def _rows(changes: Array, scale: Scale) -> Array:
@@ -92,7 +100,7 @@ def _jitter(paths: Array) -> float:
     return float(np.median(np.sum(np.diff(paths, 2, axis=1) ** 2, axis=1))) / 6
 
 
-def _log_nearest(rows: Array) -> float:
-    count = max(1, min(len(rows) // 4, 2), len(rows) // 40)
-    nearest = np.partition(_cosines(rows), -count, axis=1)[:, -count:].mean(axis=1)
+def _log_nearest(cosines: Array) -> float:
+    count = max(1, min(len(cosines) // 4, 2), len(cosines) // 40)
+    nearest = np.partition(cosines, -count, axis=1)[:, -count:].mean(axis=1)
     return float(np.mean(np.log(1.001 - nearest)))
