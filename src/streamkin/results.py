@@ -81,6 +81,8 @@ class Group:
     """The members nearest the centre, nearest first."""
     left: int | None = None
     """The group that its founders left, while that group lasts."""
+    alike: bool = True
+    """False where the members have little in common but that they fit no other group."""
 
 
 @dataclass(frozen=True)

@@ -266,3 +266,22 @@ def test_with_a_set_number_of_groups_the_survivors_keep_their_ids(world):
     before = first_groups(events)
     assert len(fleet.snapshot().groups) == 3
     assert {before["a0"], before["b0"]} <= {group.id for group in fleet.snapshot().groups}
+
+
+def test_tight_groups_are_found_among_many_strangers():
+    random = np.random.default_rng(0)
+    walks = np.cumsum(random.normal(size=(302, 200)), axis=1)
+    values = walks[[0] * 10 + [1] * 10 + list(range(2, 302))] + random.normal(0, 0.3, (320, 200))
+    snapshot = sk.cluster(
+        {"time": np.arange(200)} | {f"s{i:03}": row for i, row in enumerate(values)}, sk.Trend()
+    )
+    assert [(group.size, group.alike) for group in snapshot.groups] == [(300, False), (10, True), (10, True)]
+    assert "Those in group 0 have little in common" in snapshot.summary
+
+
+def test_a_stream_that_stopped_before_the_window_has_gone_silent():
+    random = np.random.default_rng(0)
+    values = np.sin(np.arange(200) / 5) + random.normal(0, 0.1, (5, 200))
+    values[0, 50:] = np.nan
+    snapshot = sk.cluster({"time": np.arange(200)} | dict(zip("abcde", values, strict=True)), sk.Trend(60))
+    assert snapshot.to_arrow()["state"].to_pylist() == ["stale", *["member"] * 4]

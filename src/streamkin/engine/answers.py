@@ -17,7 +17,7 @@ from streamkin.engine.peers import Memo, Peers, groups_of
 from streamkin.engine.settings import Form
 from streamkin.errors import InputError
 from streamkin.estimates import Estimate
-from streamkin.grouping.clarity import structure_of
+from streamkin.grouping.clarity import Clarity, clarity_of
 from streamkin.keys import keys_of
 from streamkin.methods.density.model import DensityModel
 from streamkin.methods.trend.series import segments_of
@@ -32,7 +32,6 @@ from streamkin.results import (
     Neighbour,
     Segment,
     Snapshot,
-    Structure,
 )
 from streamkin.shards import Shards, joined_rows
 from streamkin.times import Time, public_time, public_times
@@ -56,8 +55,8 @@ class Answers:
 
     def snapshot(self, notes: tuple[str, ...] = ()) -> Snapshot:
         coordinator, rows = self.coordinator, self._rows()
-        groups = groups_of(rows, coordinator.identity.left if coordinator else {})
-        structure, clarity = self._structure()
+        structure, clarity, unrelated = self._clarity()
+        groups = groups_of(rows, coordinator.identity.left if coordinator else {}, unrelated)
         states = np.bincount(rows["state"], minlength=len(STATES))
         snapshot = Snapshot(
             time=self._time(coordinator.time) if coordinator else None,
@@ -65,7 +64,7 @@ class Answers:
             structure=structure,
             clarity=clarity,
             summary=wording.summary(
-                structure, len(groups), states, self.shards.model.needs if coordinator else None
+                structure, groups, states, self.shards.model.needs if coordinator else None
             ),
             counts=self.shards.counts(coordinator.clock.ahead_from if coordinator else math.inf),
             notes=notes + (self.shards.model.notes if coordinator else ()),
@@ -170,11 +169,13 @@ class Answers:
         )
         return table.take(pc.sort_indices(table["stream"]))
 
-    def _structure(self) -> tuple[Structure, float | None]:
+    def _clarity(self) -> Clarity:
+        """With the ids of the unrelated groups in place of their labels."""
         peers = self._peers()
         if peers is None or peers.coordinator.ready < FEWEST_STREAMS:
-            return "too few", None
-        return structure_of(peers.sample, self.shards.model.ruler)
+            return Clarity()
+        clarity = clarity_of(peers.sample, self.shards.model.ruler)
+        return clarity._replace(unrelated=tuple(peers.ids[list(clarity.unrelated)].tolist()))
 
     def _look_up(self, stream: StreamId) -> tuple[dict[str, Array], Profiles | None]:
         numbered = self._numbered

@@ -1,6 +1,6 @@
 """The groups as a stream is compared with them, worked out once for any number of questions."""
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from functools import cached_property
 from weakref import WeakSet
 
@@ -100,14 +100,22 @@ class Memo:
         return self._kept[1]
 
 
-def groups_of(rows: dict[str, Array], left: dict[int, int]) -> tuple[Group, ...]:
+def groups_of(
+    rows: dict[str, Array], left: dict[int, int], unrelated: Container[int] = ()
+) -> tuple[Group, ...]:
     members = np.flatnonzero(rows["state"] == MEMBER)
     members = members[
         np.lexsort((rows["key"][members], rows["score"][members].round(4), rows["group"][members]))
     ]
     ids, starts, sizes = np.unique(rows["group"][members], return_index=True, return_counts=True)
     return tuple(
-        Group(id_, size, tuple(rows["id"][members[start : start + min(size, TYPICAL)]]), left.get(id_))
+        Group(
+            id_,
+            size,
+            tuple(rows["id"][members[start : start + min(size, TYPICAL)]]),
+            left.get(id_),
+            id_ not in unrelated,
+        )
         for id_, start, size in zip(ids.tolist(), starts.tolist(), sizes.tolist(), strict=True)
     )
 

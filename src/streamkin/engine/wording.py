@@ -1,10 +1,11 @@
 """The sentences of summaries and explanations."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 from streamkin.compiled import Array
-from streamkin.results import MEMBER, OUTLIER, STALE, WARMING, Explanation, Structure
+from streamkin.results import MEMBER, OUTLIER, STALE, WARMING, Explanation, Group, Structure
 from streamkin.times import spell_time
 
 _STRUCTURES = {
@@ -15,12 +16,14 @@ _STRUCTURES = {
 }
 
 
-def summary(structure: Structure, groups: int, states: Array, needs: str | None) -> str:
+def summary(structure: Structure, groups: Sequence[Group], states: Array, needs: str | None) -> str:
     """`states` counts the streams in each state."""
     if structure == "too few":
         each = f"at least 3 streams, each with {needs}" if needs else "more readings"
         return f"Not enough to compare: it takes {each}. There {_are(int(states.sum()), 'stream')}."
-    found = f"{states[MEMBER]:,} streams {_STRUCTURES[structure].format(groups=groups)}."
+    found = f"{states[MEMBER]:,} streams {_STRUCTURES[structure].format(groups=len(groups))}."
+    if len(groups) > 1 and (loose := [str(group.id) for group in groups if not group.alike]):
+        found += f" Those in group{'s' * (len(loose) > 1)} {', '.join(loose)} have little in common."
     others = [
         f"{count:,} {singular if count == 1 else plural}"
         for count, singular, plural in (

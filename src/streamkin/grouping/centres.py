@@ -80,7 +80,9 @@ class Centres:
 
     def stand_clear(self) -> Array:
         """Whether each group's typical member would be an outlier in the nearest other group."""
-        return np.hypot(self.to_nearest, self.radius) > self.plain_lines[self.apart.argmin(axis=1)]
+        return np.asarray(
+            np.hypot(self.to_nearest, self.radius) > self.plain_lines[self.apart.argmin(axis=1)]
+        )
 
     def to_own(self, cells: Array, own: Array) -> Array:
         """Each member's distance from the mean of the others in its group. Infinite where `own` is -1."""

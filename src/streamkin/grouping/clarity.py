@@ -1,11 +1,13 @@
 """How clear the structure is."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from streamkin.grouping import Sample
 from streamkin.grouping.centres import weighted_median
 from streamkin.grouping.gaps import gaps_to_nearest
-from streamkin.grouping.space import renumbered, rows_of
+from streamkin.grouping.space import means_of, points_of
 from streamkin.profiles import Ruler
 from streamkin.results import Structure
 
@@ -13,18 +15,24 @@ VALLEY = 4.0  # deviations between two groups from which few streams lie in betw
 WIDEST_GAP = 100.0  # exact copies would make it infinite
 
 
-def structure_of(sample: Sample, ruler: Ruler) -> tuple[Structure, float | None]:
-    """The kind of structure and, where there are several groups, a typical one's gap to its nearest."""
-    members = sample.labels >= 0
-    if members.sum() < 2:
-        return "too few", None
-    points, labels = (
-        rows_of(sample.profiles.cells[members], ruler),
-        renumbered(sample.labels[members]),
-    )
-    if labels.max() > 0:
-        gap = weighted_median(gaps_to_nearest(points, labels), np.bincount(labels, sample.weights[members]))
-        return "clear" if gap >= VALLEY else "weak", round(min(gap, WIDEST_GAP), 2)
-    lengths = float(np.sum(points**2))
-    mean_cosine = (np.sum(points.sum(axis=0) ** 2) - lengths) / (len(points) - 1) / lengths if lengths else 1
-    return "alike" if mean_cosine >= ruler.alike else "unrelated", None
+class Clarity(NamedTuple):
+    structure: Structure = "too few"
+    gap: float | None = None
+    """Where there are several groups, a typical one's gap to its nearest."""
+    unrelated: tuple[int, ...] = ()
+    """The labels of the groups whose members are not alike."""
+
+
+def clarity_of(sample: Sample, ruler: Ruler) -> Clarity:
+    members = sample.among(sample.labels >= 0)
+    if len(members.labels) < 2:
+        return Clarity()
+    points, labels = points_of(members.profiles.cells, ruler.centred), members.labels
+    sizes, squares = np.bincount(labels), np.bincount(labels, np.sum(points**2, axis=1))
+    between = sizes**2 * np.sum(means_of(points, labels) ** 2, axis=1) - squares  # the sum over all pairs
+    loose = (between < ruler.alike * (sizes - 1) * squares) & (sizes > 1)
+    unrelated = tuple(np.unique(sample.labels[sample.labels >= 0])[loose].tolist())
+    if len(sizes) == 1:
+        return Clarity("unrelated" if unrelated else "alike", None, unrelated)
+    gap = weighted_median(gaps_to_nearest(points, labels), np.bincount(labels, members.weights))
+    return Clarity("clear" if gap >= VALLEY else "weak", round(min(gap, WIDEST_GAP), 2), unrelated)

@@ -76,7 +76,7 @@ def _groups(picture: Picture) -> Iterator[str]:
     """The latest to have broken away, and then the largest."""
     splinters = sorted((b for b in picture.bands if b.group.left is not None), key=lambda b: -b.group.id)
     told = {band.group.id: band for band in (*splinters[: MOST_TOLD - 1], *picture.bands)}
-    for band in list(told.values())[:MOST_TOLD] if picture.snapshot.structure != "unrelated" else ():
+    for band in [band for band in told.values() if band.group.alike][:MOST_TOLD]:
         group = band.group
         origin = "" if group.left is None else f" broke away from group {group.left}"
         yield f"Group {group.id} ({names(group.typical[:MOST_TOLD], group.size)}){origin}: {described(band)}."
