@@ -14,7 +14,7 @@ DEVIATIONS = 6.0  # robust ones, from a group's usual distance to its line
 BORROWED = 6  # a group's spread counts as much as the fleet's once it has this many members
 BORROWED_SHARE = 0.02  # and this share of the fleet; else a ragged set of faults would shelter all others
 FARTHEST_LINE = 2.0  # no two unit rows are farther apart
-_MAD_TO_DEVIATION = 1.4826
+MAD_TO_DEVIATION = 1.4826
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Centres:
         radius = np.sqrt(np.maximum(medians(distance**2 - noise, labels, sampled), 1e-8))
         ratio = distance / np.sqrt(radius[labels] ** 2 + noise)
         usual = medians(ratio, labels, sampled)
-        spread = _MAD_TO_DEVIATION * medians(np.abs(ratio - usual[labels]), labels, sampled)
+        spread = MAD_TO_DEVIATION * medians(np.abs(ratio - usual[labels]), labels, sampled)
         sizes = np.bincount(labels, sample.weights[rows], count)
         borrowed = max(BORROWED, BORROWED_SHARE * sizes.sum())
         spread = (sizes * spread + borrowed * weighted_median(spread, sizes)) / (sizes + borrowed)

@@ -8,12 +8,11 @@ import numpy as np
 
 from streamkin.compiled import Array
 from streamkin.grouping import Sample
-from streamkin.grouping.centres import DEVIATIONS, medians
+from streamkin.grouping.centres import DEVIATIONS, MAD_TO_DEVIATION, medians
 from streamkin.profiles import Ruler, mean_profiles
 
 NEAREST_LINE = 0.25  # of a centre's own length: a stream this close to it is no outlier
 FARTHEST_SCORE = 1000.0  # for a stream that shares no cell with any centre, or differs from exact copies
-_MAD_TO_DEVIATION = 1.4826
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +34,7 @@ class Hubs:
         labels, sizes = sample.labels[members], np.bincount(sample.labels[members], minlength=count)
         distance = np.nan_to_num(ruler.to_own(sample.profiles.cells, cells, sample.labels)[members], posinf=0)
         usual = medians(distance, labels, sizes)
-        spread = _MAD_TO_DEVIATION * medians(np.abs(distance - usual[labels]), labels, sizes)
+        spread = MAD_TO_DEVIATION * medians(np.abs(distance - usual[labels]), labels, sizes)
         return cls(cells, ruler, np.fmax(usual + DEVIATIONS * spread, NEAREST_LINE * lengths(cells, ruler)))
 
     def around(self, sample: Sample, *, bounded: bool) -> Self:
