@@ -80,6 +80,12 @@ def runaways(random: Random, sizes: list[int], strays: int) -> Case:
     return Case(sk.Trend(96), values, truth)
 
 
+def among_strangers(random: Random) -> Case:
+    """Two services among 300 hosts that have nothing in common."""
+    case = loads(random, [10, 10], 300, 200, 0.4)
+    return case._replace(truth=np.where(case.truth == STRAY, 2, case.truth))
+
+
 def smooth_strangers(random: Random) -> Case:
     values = wander(random, (150, 120), 0.97) + 0.4 * random.standard_normal((150, 120))
     return Case(sk.Trend(120), values, truth_of([150]))
@@ -140,6 +146,7 @@ SMALL: dict[str, Callable[[Random], Case]] = {
     "trend: exchange rates": exchange_rates,
     "trend: runaways": lambda r: runaways(r, [150, 100, 50], 12),
     "trend: 8 alike, 1 far": lambda r: loads(r, [8], 1, 100, 0.3),
+    "trend: two services among strangers": among_strangers,
     "trend: smooth strangers": smooth_strangers,
     "trend: lagged copies": lagged_copies,
     "density: rooms": lambda r: sensors(r, [70, 30, 12, 6, 3], 3, 400),

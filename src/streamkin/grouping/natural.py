@@ -105,10 +105,23 @@ def _divide(points: Points, bar: Bar, height: float) -> Array:
         return np.full(count, 0 if count > 1 else -1)
     main = principal(points.rows)
     labels = polished(main, ward_cut(main, min(MOST_PIECES, max(count // 3, min(count // 2, 4)))))
+    labels = _with_pairs(main, labels)
     for _ in range(2):  # merging moves the means, and with them some streams
         labels = renumbered(labels, least=2)
         labels = polished(main, merged(points, labels, bar, np.full(labels.max() + 1, height)))
     return _with_singles(main, renumbered(labels, least=2))
+
+
+def _with_pairs(points: Array, labels: Array) -> Array:
+    """Two streams that were cut off alone, and are each other's nearest, may be a group of two."""
+    singles = np.flatnonzero(np.bincount(labels)[labels] == 1)
+    squared = np.sum((points[singles, None] - points) ** 2, axis=2)
+    squared[np.arange(len(singles)), singles] = np.inf
+    nearest = np.full(len(points), -1)
+    nearest[singles] = squared.argmin(axis=1)
+    paired = singles[nearest[nearest[singles]] == singles]
+    labels[paired] = labels[np.minimum(paired, nearest[paired])]
+    return labels
 
 
 def _with_singles(points: Array, labels: Array) -> Array:
