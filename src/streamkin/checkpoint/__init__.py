@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 def save(path: Path, value: object) -> None:
     """If this fails or is killed, the file that was there is left as it was."""
+    if path.exists() and not path.is_file():  # a device, say, would be replaced
+        raise InputError(f"Cannot save to {path}: it is not a plain file.")
     draft = path.with_name(f".{path.name}.draft")
     try:
         with draft.open("wb") as file:

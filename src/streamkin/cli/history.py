@@ -1,8 +1,9 @@
 """The `history` command."""
 
+import sqlite3
 import sys
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from enum import StrEnum
 from itertools import groupby
@@ -44,7 +45,7 @@ def history(
 
     if not (folder.expanduser() / FILE).is_file():
         raise InputError(f"There is no history in {folder}. Name the folder that watch had as its --state.")
-    with closing(History(folder.expanduser())) as past:
+    with _undamaged(folder), closing(History(folder.expanduser())) as past:
         if at is None:
             _show_events(_events(past, stream), form)
         else:
@@ -52,6 +53,14 @@ def history(
             _show_places([place for place in places if stream in (None, str(place.stream))], form)
         if (start := past.complete_from) is not None:
             print(f"Events up to {spell_time(start)} have been removed.", file=sys.stderr)
+
+
+@contextmanager
+def _undamaged(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"Cannot read the history in {folder}: {error}.") from error
 
 
 def _events(past: "History", stream: str | None) -> Iterator["Record"]:

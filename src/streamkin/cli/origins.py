@@ -1,6 +1,5 @@
 """From SOURCE and its options to the source itself."""
 
-import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -119,7 +118,7 @@ class Origin(Server):
             return Kafka(
                 *self._split(first, kafka=self._kafka_options()), decoder, group=group, commits=commits
             )
-        if list(sources) == ["-"] and not sys.stdin.seekable():
+        if list(sources) == ["-"]:
             return Piped(layout, within)
         return Growing(first, layout, within) if self.follow else Recording(sources, layout, within, progress)
 

@@ -22,7 +22,7 @@ from streamkin.runner.fleets import Fleets, Regrid
 from streamkin.runner.health import Health, Pulse
 from streamkin.runner.inbox import BusyError, Inbox, Waiting
 from streamkin.runner.keeper import Keeper
-from streamkin.runner.load import Load
+from streamkin.runner.strain import Strain
 from streamkin.sources import WAIT, Delivery, Source
 from streamkin.times import SECOND, Duration, length_of, spell_duration
 
@@ -58,7 +58,7 @@ class Runner:
     ) -> None:
         if routine.retention is not None:
             length_of(routine.retention, "retention")
-        self._load = Load(fleet, routine.skimming)
+        self._strain = Strain(fleet, routine.skimming)
         self._keeper = Keeper(Fleets(fleet, within), state)
         self.history = self._keeper.history
         self.source = source
@@ -67,7 +67,7 @@ class Runner:
         self._standing, self._routine, self._on_events = self._keeper.standing, routine, on_events
         self._inbox, self._pulse = Inbox(), Pulse()
         self._turn, self._stopping = threading.Lock(), threading.Event()
-        self._kept_version, self._kept_at = -1, -routine.checkpoint_every
+        self._changed, self._kept_at = True, 0.0  # since, and at, the last checkpoint
 
     def run(self, *, stay: bool = False) -> None:
         """Until `stop`, or until the source ends. With `stay`, go on taking submitted readings after that."""
@@ -125,7 +125,7 @@ class Runner:
             reconnects=pulse.reconnects,
             queued=self._inbox.readings,
             lag=pulse.behind + self._inbox.lag,
-            skimming=self._load.skimming,
+            skimming=self._strain.skimming,
             silence=time.time() - pulse.heard,
             checkpoints=self._keeper.checkpoints,
             checkpoint_age=None if checkpointed is None else time.time() - checkpointed,
@@ -156,7 +156,10 @@ class Runner:
     def _follow(self, stay: bool) -> Exception | None:
         feeder = None
         if self.source:
-            position = self._standing.position if self._standing.source == self._kind else None
+            position = self._standing.position
+            if self._standing.source not in (None, self._kind):
+                log.warning("The state was fed by another kind of source. This one is read from its start.")
+                position = None
             feeder = Feeder(self.source, position, self._inbox, self._pulse, self._stopping)
             feeder.start()
         while not self._stopping.is_set() and not (feeder and feeder.error):
@@ -178,8 +181,9 @@ class Runner:
                 self._inbox.done(BusyError(self._pulse.problems["disk"]))
             return
         for delivery, kind in entries:
+            self._changed = True
             try:
-                with self._load.working(delivery):
+                with self._strain.working(delivery):
                     self.count_bad(self._apply(delivery, kind))
             except InputError as error:
                 self._inbox.done(error)
@@ -204,10 +208,10 @@ class Runner:
 
     def _tend(self, *, listening: bool) -> None:
         with self._turn:
-            for regrid, events in self._load.skim(self._standing.fleets, self._inbox.readings):
+            for regrid, events in self._strain.skim(self._standing.fleets, self._inbox.readings):
                 self._keeper.owe(regrid)
                 self._tell(events)
-                self.version += 1
+                self.version, self._changed = self.version + 1, True
         limit = self._routine.silent_after
         silent = listening and time.time() - self._pulse.heard > limit
         self.report(
@@ -223,9 +227,9 @@ class Runner:
                 self._keeper.checkpoint()
             form, retention = self._standing.fleets.form, self._routine.retention
             self.history.prune(length_of(retention, "retention", form.dated) if form and retention else None)
-            self._kept_version = self.version
+            self._changed = False
 
-        kept = self._kept_version == self.version or self._write("checkpoint", keep)
+        kept = not self._changed or self._write("checkpoint", keep)
         self._kept_at = time.monotonic()
         return kept
 

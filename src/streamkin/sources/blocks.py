@@ -5,8 +5,8 @@ for the readers of whole files.
 """
 
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -26,8 +26,10 @@ from streamkin.sources.sifting import sift
 
 
 class Parser:
-    def __init__(self, scratch: File, layout: Layout, within: str | None) -> None:
-        self._scratch, self._layout, self._within = scratch, without(layout, within), within
+    def __init__(self, name: str, layout: Layout, within: str | None) -> None:
+        folder = tempfile.TemporaryDirectory(prefix="streamkin-")
+        self._scratch = File(name, Path(folder.name, "lines"), folder)
+        self._layout, self._within = without(layout, within), within
         self._found: Survey | None = None
         self._heading: list[bytes] = []
 
@@ -39,14 +41,15 @@ class Parser:
         """None if there are no lines, or too few to show the layout."""
         if not (lines := block.splitlines(keepends=True)):
             return None
-        if self._found is None:
-            if (found := self._survey(lines)) is None:
-                return None
+        if (found := self._found or self._survey(lines)) is None:
+            return None
+        if not self.ready:
             self._heading = lines[: next(found.read(found.plan, found.layout)).first_row - 1]
-            self._found, lines = found, lines[len(self._heading) :]
+            lines = lines[len(self._heading) :]
         labels: dict[StreamId, Labels] = {}
-        chunks, bad = sift(lines, partial(self._read, self._found, labels), bytes)
-        notes = describe(self._found.plan, self._found.layout)
+        chunks, bad = sift(lines, partial(self._read, found, labels), bytes)
+        self._found = found
+        notes = describe(found.plan, found.layout)
         return Delivery(chunks, labels=labels, bad=bad, notes=notes, recorded=True)
 
     def _survey(self, lines: list[bytes]) -> Survey | None:
@@ -75,9 +78,3 @@ class Parser:
         chunks = [chunk for table in tables for chunk in reshape(table, found.plan, found.layout)]
         labels |= labels_in(found, self._within)
         return chunks
-
-
-@contextmanager
-def parsing(name: str, layout: Layout, within: str | None) -> Iterator[Parser]:
-    with tempfile.TemporaryDirectory(prefix="streamkin-") as folder:
-        yield Parser(File(name, Path(folder, "lines")), layout, within)

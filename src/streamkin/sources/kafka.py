@@ -134,8 +134,9 @@ class Kafka:
     def _delivery(self, messages: list[Any], more: bool) -> Delivery:
         """What was in the topic before we first reached its end is a recording."""
         plain = [Message(m.value(), _text(m.key()), _stamp(m)) for m in messages if m.value() is not None]
-        recorded, self._caught_up = not self._caught_up, self._caught_up or not more
         behind = max(0.0, time.time() - plain[-1].time) if plain and more else 0.0
+        recorded = not self._caught_up
+        self._caught_up |= not more or (bool(plain) and behind < PATIENCE)  # a busy topic has no end to reach
         return replace(self._decoder.decode(plain), behind=behind, recorded=recorded)
 
 

@@ -9,8 +9,8 @@ import tempfile
 import threading
 import time
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -18,8 +18,10 @@ from typing import IO
 
 from streamkin.errors import InputError
 from streamkin.inputs import Layout
+from streamkin.inputs.formats.source import SAMPLE_BYTES
+from streamkin.inputs.paths import blaming
 from streamkin.sources import WAIT, Delivery, Position, UnreachableError
-from streamkin.sources.blocks import Parser, parsing
+from streamkin.sources.blocks import Parser
 from streamkin.sources.files import Recording
 
 BLOCK = 16 << 20  # bytes that are read at once, and so the longest line
@@ -42,34 +44,25 @@ class Growing:
     def read(self, position: Position) -> Iterator[Delivery]:
         """The position is an offset, and a checksum of the file's start."""
         while True:
-            try:
-                with (
-                    self._path.open("rb", buffering=0) as file,
-                    parsing(self.name, self._layout, self._within) as parser,
-                ):
-                    yield from self._follow(file, parser, position)
-            except OSError as error:
-                raise UnreachableError(f"{error.strerror}.") from error
+            with _unreachable(), self._path.open("rb", buffering=0) as file:
+                yield from self._follow(file, *(position or (0, 0)))
             log.info(f"{self.name} was replaced or cut. Reading it from its start.")
             position = None
 
-    def _follow(self, file: IO[bytes], parser: Parser, position: Position) -> Iterator[Delivery]:
-        offset, checksum = position or (0, 0)
+    def _follow(self, file: IO[bytes], offset: int, checksum: int) -> Iterator[Delivery]:
         if not _is_text(_bytes(file, 0, HEAD)):
             raise InputError(
                 f"--follow takes CSV or JSON Lines, not compressed or UTF-16; {self.name} is not."
             )
-        while (
-            checksum == zlib.crc32(_bytes(file, 0, min(offset, HEAD)))
-            and offset <= os.fstat(file.fileno()).st_size
-        ):
-            replaced = not os.path.samestat(os.fstat(file.fileno()), self._path.stat())
+        parser = Parser(self.name, self._layout, self._within)
+        while checksum == _checksum(file, offset) and offset <= os.fstat(file.fileno()).st_size:
+            replaced = self._is_replaced(file)  # asked first, so that its last lines are still read
             if offset and not parser.ready:
-                parser.parse(_whole_lines(_bytes(file, 0, min(offset, BLOCK // 16))))
+                parser.parse(_whole_lines(_bytes(file, 0, min(offset, SAMPLE_BYTES))))
             block = _whole_lines(_bytes(file, offset, BLOCK))
             if (delivery := parser.parse(block)) is not None:
                 offset += len(block)
-                checksum = zlib.crc32(_bytes(file, 0, min(offset, HEAD)))
+                checksum = _checksum(file, offset)
                 yield replace(delivery, position=(offset, checksum))
             elif replaced:
                 return
@@ -77,41 +70,61 @@ class Growing:
                 time.sleep(WAIT)
                 yield Delivery()
 
+    def _is_replaced(self, file: IO[bytes]) -> bool:
+        try:
+            return not os.path.samestat(os.fstat(file.fileno()), self._path.stat())
+        except FileNotFoundError:  # moved away, and its writer may not have noticed yet
+            return False
+
 
 class Piped:
-    """Input that ends without a pause within its first block, or is no text, is played as a whole file."""
+    """Text is read as it comes. Anything else, such as Parquet, is played as a file once it is all there."""
 
     name, live = "standard input", True
 
     def __init__(self, layout: Layout, within: str | None) -> None:
         self._layout, self._within = layout, within
+        self._bursts = _bursts(sys.stdin.fileno())
+        self._parser = Parser(self.name, layout, within)
+        self._held, self._ended = b"", False  # what has left the pipe must outlast a failed `read`
 
     def read(self, position: Position) -> Iterator[Delivery]:
-        blocks = _bursts(sys.stdin.fileno())
-        held, ended = next(blocks)
-        while not (held or ended):
-            yield Delivery()
-            held, ended = next(blocks)
-        if ended or not _is_text(held):
-            yield from self._whole(chain([held], (block for block, _ in blocks)), position)
-            return
-        with parsing(self.name, self._layout, self._within) as parser:
-            for block, ended in chain([(b"", False)], blocks):
-                held += block
-                lines = held if ended else _whole_lines(held)
-                if (delivery := parser.parse(lines)) is not None:
-                    held = held[len(lines) :]
+        with _unreachable():
+            while not self._ended or self._held:
+                if len(self._held) < BLOCK:
+                    burst, self._ended = next(self._bursts, (b"", True))
+                    self._held += burst
+                if not (self._parser.ready or _is_text(self._held)):
+                    yield from self._whole(position)
+                    return
+                lines = self._held if self._ended else _whole_lines(self._held)
+                delivery = self._parser.parse(lines)
+                if delivery is not None or self._ended or len(self._held) >= BLOCK:
+                    self._held = self._held[len(lines) :]
                 yield Delivery() if delivery is None else delivery
         yield Delivery(last=True)
 
-    def _whole(self, blocks: Iterable[bytes], position: Position) -> Iterator[Delivery]:
+    def _whole(self, position: Position) -> Iterator[Delivery]:
         with tempfile.TemporaryDirectory(prefix="streamkin-") as folder:
-            with (path := Path(folder, self.name)).open("wb") as copy:
-                copy.writelines(blocks)
+            path = Path(folder, self.name)
             try:
+                with blaming(str(path)), path.open("wb") as copy:
+                    copy.writelines(chain([self._held], (burst for burst, _ in self._bursts)))
                 yield from Recording([str(path)], self._layout, self._within).read(position)
             except InputError as error:
                 raise InputError(str(error).replace(str(path), self.name)) from None
+
+
+@contextmanager
+def _unreachable() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UnreachableError(f"{error.strerror or error}.") from error
+
+
+def _checksum(file: IO[bytes], offset: int) -> int:
+    return zlib.crc32(_bytes(file, 0, min(offset, HEAD)))
 
 
 def _bursts(pipe: int) -> Iterator[tuple[bytes, bool]]:

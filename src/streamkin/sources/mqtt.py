@@ -38,6 +38,7 @@ class Mqtt:
         levels = self._topic.split("/")
         if not self._topic or "#" in levels[:-1] or any(len(n) > 1 and {*n} & {"+", "#"} for n in levels):
             raise InputError("Name the topics after the host, as in mqtt://localhost/sensors/+/temperature.")
+        self._filter = "/".join(levels[2:]) if levels[0] == "$share" else self._topic
         place, self._tls = urlsplit(f"//{address.hosts}"), access.tls() if address.scheme == "mqtts" else None
         self._host, self._port = place.hostname or "", place.port or (8883 if self._tls else 1883)
         self._decoder = replace(decoder, guesses_id=not {"+", "#"} & {*levels})
@@ -51,8 +52,9 @@ class Mqtt:
             self._connect(link)
             while link.failure is None or not link.waiting.empty():
                 arrived = link.take()
-                # A retained message is the last one from some time ago, not a fresh reading.
-                fresh = [Message(bytes(m.payload), m.topic, when) for when, m in arrived if not m.retain]
+                fresh = [
+                    Message(bytes(m.payload), m.topic, when) for when, m in arrived if self._is_wanted(m)
+                ]
                 behind = time.time() - arrived[0][0] if arrived else 0.0
                 yield replace(self._decoder.decode(fresh), behind=behind)
                 for _, message in arrived:
@@ -60,6 +62,10 @@ class Mqtt:
             raise UnreachableError(f"{link.failure}.")
         finally:
             link.close()
+
+    def _is_wanted(self, message: mqtt.MQTTMessage) -> bool:
+        """A retained message is no fresh reading, and a session keeps the topics of earlier runs."""
+        return not message.retain and mqtt.topic_matches_sub(self._filter, message.topic)
 
     def _connect(self, link: "_Link") -> None:
         if self._tls:

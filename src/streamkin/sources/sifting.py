@@ -18,7 +18,7 @@ def sift(
     """The readings, and what is wrong with each item that gave none. A batch that fails is halved."""
     try:
         return list(read(items)), []
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         if len(items) == 1:
             return [], [complaint(raw(items[0]), _ROW.sub(r"this \1", str(error)))]
     first, second = (sift(half, read, raw) for half in (items[: len(items) // 2], items[len(items) // 2 :]))

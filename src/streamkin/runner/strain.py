@@ -10,21 +10,24 @@ from streamkin.runner.fleets import Fleets, Regrid
 from streamkin.skimming import Skimmer
 from streamkin.sources import Delivery
 
+OUTRUN = 2.0  # seconds of backlog at a source, from which no time counts as idle
 
-class Load:
+
+class Strain:
     def __init__(self, fleet: Fleet, settings: Mapping[str, float] | None) -> None:
         Skimmer(fleet, **settings or {})  # type: ignore[arg-type]  # refuses bad settings before the run
         self.skimming = False
         """Whether a grid is coarser than it could be."""
-        self._settings, self._busy = settings, 0.0
+        self._settings, self._busy, self._rested = settings, 0.0, time.perf_counter()
         self._skimmers: dict[str, Skimmer] = {}
 
     @contextmanager
     def working(self, delivery: Delivery) -> Iterator[None]:
-        start = time.perf_counter()
+        start = self._rested if delivery.behind > OUTRUN else time.perf_counter()
         yield
+        self._rested = time.perf_counter()
         if not delivery.recorded:
-            self._busy += time.perf_counter() - start
+            self._busy += self._rested - start
 
     def skim(self, fleets: Fleets, backlog: int) -> Iterator[tuple[Regrid, list[Event]]]:
         """The parts share one loop, so each is told of all its work, and all skim when it is too much."""
