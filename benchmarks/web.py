@@ -18,6 +18,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.csv
 
@@ -28,6 +29,7 @@ from tests.served import Service, arrow
 
 STREAMS, WINDOW = 10_000, 256
 ROUNDS, TICKS = 8, 32  # the two sides take turns, so that other load on the machine falls on both
+Times = tuple[float, float]
 NOTE_FREEZES = """
 freeze = 0;
 new PerformanceObserver((tasks) => (freeze = Math.max(freeze, ...tasks.getEntries().map((t) => t.duration))))
@@ -50,9 +52,9 @@ def tables() -> Iterator[pa.Table]:
         yield pa.table({"stream": ids, "time": np.full(STREAMS, tick), "value": values.round(3)})
 
 
-def rates(encode: Callable[[pa.Table], bytes], folder: Path) -> tuple[float, float]:
-    """Readings a second: the library's, and the service's."""
-    fleet, ticks, spent = sk.Fleet(sk.Trend(WINDOW)), tables(), np.zeros(2)
+def rates(encode: Callable[[pa.Table], bytes], folder: Path) -> np.ndarray:
+    """Readings a second: the library's and the service's (rows), by the clock and by CPU time."""
+    fleet, ticks, spent = sk.Fleet(sk.Trend(WINDOW)), tables(), np.zeros((2, 2))
     with Service(
         "watch", "--by", "trend", "--window", WINDOW, "--serve", 0, "--state", folder / "state"
     ) as service:
@@ -63,35 +65,42 @@ def rates(encode: Callable[[pa.Table], bytes], folder: Path) -> tuple[float, flo
             bodies = [encode(table) for table in islice(ticks, TICKS)]
             spent += in_the_library(fleet, bodies, folder, encode is arrow), over_http(service, bodies)
         assert service.get("/snapshot")["summary"] == fleet.snapshot().summary
-    return tuple(ROUNDS * TICKS * STREAMS / spent)
+    return ROUNDS * TICKS * STREAMS / spent
 
 
-def in_the_library(fleet: sk.Fleet, bodies: list[bytes], folder: Path, is_arrow: bool) -> float:
+def timed(work: Callable[[], object], cpu: Callable[[], float] = time.process_time) -> Times:
+    before = cpu()
+    return seconds(work), cpu() - before
+
+
+def in_the_library(fleet: sk.Fleet, bodies: list[bytes], folder: Path, is_arrow: bool) -> Times:
     if is_arrow:
-        return seconds(lambda: [fleet.update(pa.ipc.open_stream(body).read_all()) for body in bodies])
+        return timed(lambda: [fleet.update(pa.ipc.open_stream(body).read_all()) for body in bodies])
     paths = [folder / str(number) for number in range(len(bodies))]
     for path, body in zip(paths, bodies, strict=True):
         path.write_bytes(body)
-    return seconds(lambda: [fleet.update(path) for path in paths])
+    return timed(lambda: [fleet.update(path) for path in paths])
 
 
-def over_http(service: Service, bodies: list[bytes]) -> float:
+def over_http(service: Service, bodies: list[bytes]) -> Times:
     connection = http.client.HTTPConnection(service.url.split("/")[2])
 
     def post(body: bytes) -> None:
         connection.request("POST", "/readings", body)
         assert json.load(connection.getresponse())["accepted"] == STREAMS
 
-    return seconds(lambda: [*map(post, bodies)])
+    def cpu() -> float:
+        return sum(psutil.Process(service.process.pid).cpu_times()[:2])
+
+    return timed(lambda: [*map(post, bodies)], cpu)
 
 
 def show_rates() -> None:
     for name, encode in (("Arrow", arrow), ("CSV", csv), ("JSON Lines", json_lines)):
         with tempfile.TemporaryDirectory() as folder:
             library, served = rates(encode, Path(folder))
-        print(
-            f"{name:<11} library {library:>10,.0f}/s   HTTP {served:>10,.0f}/s   ratio {served / library:.2f}"
-        )
+        for unit, alone, posted in zip(("second", "CPU second"), library, served, strict=True):
+            print(f"{name}, a {unit}: library {alone:,.0f}, HTTP {posted:,.0f}, ratio {posted / alone:.2f}")
 
 
 def show_page() -> None:

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import resource
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -34,9 +35,10 @@ def received(service):
         "\n".join(map(json.dumps, ROWS)),
         "stream,time,value\n1.10,1,2.5\n1.1,1,3\n",
         "time,1.10,1.1\n1,2.5,3\n",
+        json.dumps({"time": 1, "1.10": 2.5, "1.1": 3}, indent=2),
         arrow(pa.Table.from_pylist(ROWS)),
     ],
-    ids=["json", "lines", "csv", "wide", "arrow"],
+    ids=["json", "lines", "csv", "wide", "object", "arrow"],
 )
 def test_each_format_is_taken_in(service, body):
     before = received(service)
@@ -107,3 +109,15 @@ def test_no_acknowledged_reading_is_lost_to_a_kill(tmp_path):
         kept = {row["stream"] for row in service.get("/streams", search="new", limit=10_000)["streams"]}
         assert kept >= set(acknowledged)
         assert received(service) == len(hosts(0, 100)) + len(kept)
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="Only Linux limits another process's files.")
+def test_with_no_room_on_disk_a_post_is_to_be_sent_again(service):
+    before, body = received(service), "stream,time,value\n" + "1.1,1,2\n" * 10_000
+    limits = resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (len(body) // 2, limits[1]))
+    refused = service.client.post("/readings", content=body)
+    resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, limits)
+    assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
+    assert service.client.post("/readings", content=body).status_code == 200
+    assert received(service) == before + 10_000

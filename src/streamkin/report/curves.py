@@ -69,7 +69,9 @@ def contrast_panel(contrast: Contrast, home: Band | None = None) -> Panel:
     if axis.over_time:
         outside = (axis.points[channel] < start) | (axis.points[channel] > end)
         curve = _lined_up(curve, contrast.peers.middle[channel], outside)
-    own = _line(axis, channel, curve, ALARM if why.state == "outlier" else style.INK)
+    if why.state != "outlier":  # where a member differs most is only noise
+        return replace(panel, traces=[*panel.traces, _line(axis, channel, curve, style.INK)])
+    own = _line(axis, channel, curve, ALARM)
     marked = _places(axis, channel, np.array([start, end]))
     return replace(panel, traces=[*panel.traces, own], marked=(marked[0], marked[1]))
 

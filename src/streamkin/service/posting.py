@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 import time
 from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -124,6 +125,10 @@ def _read(body: bytes, layout: Layout, within: str | None) -> tuple[Dataset, dic
         return Dataset([], (), 0), {}
     else:
         _check_text(body)
+        if re.match(
+            rb"\s*\{\s*\n", body
+        ):  # one object over several lines, as editors and API clients write it
+            body = b"[" + body + b"]"
     try:
         with NamedTemporaryFile(prefix="streamkin-") as file:  # the readers of text and of labels take files
             file.write(body)
