@@ -22,8 +22,9 @@ from streamkin.cli.text import logging_to_stderr, printable
 
 if TYPE_CHECKING:
     from streamkin.history import Record
-    from streamkin.runner import Routine, Runner
+    from streamkin.runner import Runner
 
+NAME = "streamkin"  # ours at a broker; with a history's name, within the 23 characters that MQTT promises
 EXAMPLES = (
     "Examples:\n\n"
     "streamkin watch hosts.csv --by trend --window 2h --format text\n\n"
@@ -47,15 +48,17 @@ class Service:
     skim_share: Annotated[float, service_option("The share of the time to work (0.8).", "A")] = 0.8
     skim_factor: Annotated[float, service_option("How much coarser at a step (2).", "PSI")] = 2.0
 
-    def routine(self) -> "Routine":
-        from streamkin.runner import Routine
+    def runner(self, fleet: "sk.Fleet", within: str | None, form: EventFormat) -> "Runner":
+        from streamkin.runner import Routine, Runner
 
-        return Routine(
+        routine = Routine(
             checkpoint_every=seconds(self.checkpoint_every, "--checkpoint-every"),
             silent_after=seconds(self.silent_after, "--silent-after"),
             retention=duration(self.retention),
             skimming={"share": self.skim_share, "factor": self.skim_factor} if self.skim else None,
         )
+        state, show = self.state and self.state.expanduser(), functools.partial(_print_events, form)
+        return Runner(fleet, state=state, within=within, routine=routine, on_events=show)
 
 
 @with_bundles
@@ -88,10 +91,8 @@ def watch(
     config: Config = None,
 ) -> None:
     """Follow live streams, or a file as if it were live, and print each change."""
-    from streamkin.cli import table
     from streamkin.cli.progress import progress_bar
     from streamkin.inputs import Layout
-    from streamkin.runner import Runner
 
     if not (source or outputs.serves):
         raise sk.InputError("Name a SOURCE to watch, or take posted readings with --serve.")
@@ -99,42 +100,40 @@ def watch(
         raise sk.InputError(
             "watch --by density needs a --half-life, such as 1h. Else old readings hide new faults."
         )
-    method, layout, files = (
-        alike.method(drift=drift),
-        Layout(**reading.given()),
-        origin.kind(source or ()) == "files",
-    )
+    method, layout = alike.method(drift=drift), Layout(**reading.given())
     fleet = sk.Fleet(method, **alike.settings(), every=duration(every), lateness=duration(lateness))
-    ends = files and source != ["-"] and not (origin.follow or outputs.serves)
-    with logging_to_stderr(), progress_bar("Watching", wanted=ends and not sys.stdout.isatty()) as progress:
-        state = service.state and service.state.expanduser()
-        show = functools.partial(print_events, form)
-        with closing(
-            Runner(fleet, state=state, within=within, routine=service.routine(), on_events=show)
-        ) as runner:
-            if source:
-                name = (
-                    f"streamkin{runner.history.name}"  # an MQTT broker need take only 23 letters and digits
-                )
-                runner.source = origin.open(
-                    source, alike, layout, within=within, name=name, lasting=bool(state), progress=progress
-                )
-            with outputs.attached(runner, **reading.given()), _stopping(runner) as signals:
-                runner.run(stay=outputs.serves)
-    with runner.looking() as fleets:
-        parts = {part: fleet.snapshot() for part, fleet in fleets.parts.items()}
-    for part, snapshot in sorted(parts.items()):
-        table.show_notes(snapshot, table.heading(within, part))
-    if bad := runner.health().bad_messages:
-        print(f"Skipped: {bad:,} bad messages or lines", file=sys.stderr)
-    write_reports(
-        parts, report, title_of(source) if source and files else runner.health().source or "Streams"
-    )
+    files = source if origin.kind(source or ()) == "files" else None
+    ends = files != ["-"] and bool(files) and not (origin.follow or outputs.serves)
+    with (
+        logging_to_stderr(),
+        progress_bar("Watching", wanted=ends and not sys.stdout.isatty()) as progress,
+        closing(service.runner(fleet, within, form)) as runner,
+    ):
+        if source:
+            name, lasting = NAME + runner.history.name, service.state is not None
+            runner.source = origin.open(
+                source, alike, layout, within=within, name=name, lasting=lasting, progress=progress
+            )
+        with outputs.attached(runner, **reading.given()), _stopping(runner) as signals:
+            runner.run(stay=outputs.serves)
+    _sum_up(runner, report, title_of(files) if files else runner.health().source or "Streams")
     if signal.SIGINT in signals:
         raise typer.Exit(130)
 
 
-def print_events(form: EventFormat, records: Sequence["Record"]) -> None:
+def _sum_up(runner: "Runner", report: Path | None, title: str) -> None:
+    from streamkin.cli import table
+
+    with runner.looking() as fleets:
+        parts = {part: fleet.snapshot() for part, fleet in sorted(fleets.parts.items())}
+    for part, snapshot in parts.items():
+        table.show_notes(snapshot, table.heading(fleets.within, part))
+    if bad := runner.health().bad_messages:
+        print(f"Skipped: {bad:,} bad messages or lines", file=sys.stderr)
+    write_reports(parts, report, title)
+
+
+def _print_events(form: EventFormat, records: Sequence["Record"]) -> None:
     from streamkin.cli.formats import json_line
 
     lines = (json_line(r.plain()) if form is EventFormat.json else printable(r.event) for r in records)
