@@ -67,7 +67,7 @@ class Answers:
                 structure, groups, states, self.shards.model.needs if coordinator else None
             ),
             counts=self.shards.counts(coordinator.clock.ahead_from if coordinator else math.inf),
-            notes=notes + (self.shards.model.notes if coordinator else ()),
+            notes=notes + (wording.notes(self.shards.model, structure) if coordinator else ()),
             _table=self._table(rows),
             _witness=self,
         )

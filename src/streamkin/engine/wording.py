@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from streamkin.compiled import Array
+from streamkin.methods import Model
 from streamkin.results import MEMBER, OUTLIER, STALE, WARMING, Explanation, Group, Structure
 from streamkin.times import spell_time
 
@@ -36,6 +37,11 @@ def summary(structure: Structure, groups: Sequence[Group], states: Array, needs:
     return f"{found} {'; '.join(others)}." if others else found
 
 
+def notes(model: Model, structure: Structure) -> tuple[str, ...]:
+    blind = "with no shared trend there is none to leave; density finds streams whose values differ"
+    return model.notes + (blind,) * (structure == "unrelated" and model.timing.by_tick)
+
+
 def explained(
     facts: Explanation, *, left: int | None = None, lonely: bool = False, needs: str | None = None
 ) -> Explanation:
@@ -48,7 +54,7 @@ def _sentence(facts: Explanation, left: int | None, lonely: bool, needs: str | N
     if facts.state == "stale":
         return f"{stream} had gone silent by {since}, and needs {needs} to be compared again."
     if facts.difference is None:
-        wanted = f": it takes at least 3 streams, each with {needs}" if needs else ""
+        wanted = f": it needs {needs}, and two other streams that have as much" if needs else ""
         return f"{stream} cannot be compared at present{wanted}."
     peers = f" ({', '.join(map(str, facts.peers[:3]))})" if facts.peers else ""
     group = f"group {facts.compared_with}{peers}"

@@ -117,5 +117,5 @@ def weighted_median(values: Array, weights: Array) -> float:
 
 def _unbias(sampled: Array) -> Array:
     """A member pulls the mean towards itself. This undoes that."""
-    factors: Array = sampled / np.maximum(sampled - 1, 1)
+    factors: Array = np.maximum(sampled, 1) / np.maximum(sampled - 1, 1)
     return factors

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamkin.compiled import Array
-from streamkin.results import MEMBER, NO_GROUP, OUTLIER, WARMING
+from streamkin.results import MEMBER, NO_GROUP, OUTLIER, STALE, WARMING
 from streamkin.shards import kin
 from streamkin.shards.judging import Judgement, Standing, Verdict
 from streamkin.store import Column, Store
@@ -84,7 +84,10 @@ def _waited(since: Array, slots: Array, tick: int) -> Array:
 def _has_misfitted(members: Store, slots: Array, wish: Array, verdict: Verdict, tick: int) -> Array:
     """Whether streams that do not fit where they are have waited long enough."""
     held = (wish == NO_GROUP) & np.isin(members["group"][slots], verdict.dividing)
-    return np.asarray(_waited(members["misfit"], slots, tick) >= np.where(held, 2, 1) * verdict.waits.urgent)
+    waits = np.where(held, 2, 1) * verdict.waits.urgent
+    # A newcomer's first readings may all fall in a quiet spell, where noise hides its shape.
+    waits[np.isin(members["state"][slots], [WARMING, STALE])] = verdict.waits.unhurried
+    return np.asarray(_waited(members["misfit"], slots, tick) >= waits)
 
 
 def _cannot_wait(members: Store, slots: Array, own: Array, wish: Array, verdict: Verdict) -> Array:

@@ -12,6 +12,7 @@ from streamkin.methods import Curves, Moment, Timing
 from streamkin.methods.trend import window as windows
 from streamkin.methods.trend.scale import Scale, chance_of, choose_scale
 from streamkin.methods.trend.shapes import shapes
+from streamkin.methods.trend.sparse import shrink, sparse_channels
 from streamkin.methods.trend.stretch import differing_stretch, paths, unclipped
 from streamkin.profiles import Profiles, Ruler
 from streamkin.readings import Batch
@@ -33,6 +34,7 @@ class TrendModel:
     scale: Scale
     caution: float = 1.0
     beyond_chance: float = 0.0
+    sparse: tuple[int, ...] = ()
     log: bool = False
     drift = None
 
@@ -46,9 +48,7 @@ class TrendModel:
         return Ruler(
             centred=self.scale.summed,
             negligible=0.1,
-            far=0.85
-            if self.scale.summed
-            else 0.5,  # paths have fewer ways to differ, so chance sets them wider
+            far=0.85 if self.scale.summed else 0.5,  # paths have fewer ways to differ, and so differ more
             nearest_line=0.4,
             least_reach=1.25,
             alike=0.15,
@@ -99,15 +99,21 @@ class TrendModel:
         rows = self._shapes(state, "changes", slots, now, summed=False)
         rows = rows.reshape(len(slots), rows.shape[1] * rows.shape[2])
         rows[np.isnan(rows)] = 0
-        rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+        rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows) + 1e-12)[:, None]
         return rows
 
     def evidence(self, state: Store, slots: Array, now: Moment) -> Array:
         return np.roll(state["changes"][slots], -now.tick, axis=2)
 
     def retuned(self, evidence: Array, *, first: bool) -> Self:
-        moving = np.any(np.nan_to_num(evidence) != 0, axis=(1, 2))
-        changes = np.ascontiguousarray(evidence[moving][:, :, ~np.isnan(evidence).all(axis=(0, 1))])
+        changes = evidence[:, :, ~np.isnan(evidence).all(axis=(0, 1))]
+        sparse = sparse_channels(changes, self.sparse)
+        if len(sparse) < len(self.channels):
+            changes = np.delete(changes, sparse, axis=1)
+        changes = np.ascontiguousarray(changes[np.any(np.nan_to_num(changes) != 0, axis=(1, 2))])
+        return replace(self, sparse=sparse)._scaled_to(changes, first)
+
+    def _scaled_to(self, changes: Array, first: bool) -> Self:
         if len(changes) < 3 or changes.shape[2] < 4:
             return self
         scale = self.scale
@@ -150,4 +156,7 @@ class TrendModel:
     def _shapes(self, state: Store, ring: str, slots: Array, now: Moment, summed: bool) -> Array:
         # Smoothed slopes only fade after a stream gets stuck, so stillness is counted on the raw values.
         usable, stuck = self._usable(state["covered"][slots]), state["still"][slots] >= self.window
-        return shapes(state[ring], slots, now.tick, usable, stuck, summed)
+        cells = shapes(state[ring], slots, now.tick, usable, stuck, summed)
+        for channel in self.sparse:
+            shrink(cells[:, channel], state["changes"][slots, channel])
+        return cells

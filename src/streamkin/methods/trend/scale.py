@@ -36,7 +36,7 @@ class Scale(NamedTuple):
 def choose_scale(changes: Array, current: Scale | None) -> Scale:
     """`changes` is (streams, channels, ticks), oldest first."""
     threshold = WANDERING if current is None else WANDERING + (STICKINESS if current.summed else -STICKINESS)
-    if _wander(changes) > threshold:
+    if _wander(_most_often_read(changes)) > threshold:
         return Scale(1.0, summed=False)
     if current is not None and current.summed:
         return current
@@ -82,6 +82,13 @@ def _cosines(rows: Array) -> Array:
     cosines: Array = rows @ rows.T
     np.fill_diagonal(cosines, -1)
     return cosines
+
+
+def _most_often_read(changes: Array) -> Array:
+    """A slow stream's gaps are bridged by straight lines, which would pass for wandering."""
+    bridged = np.mean((changes[:, :, 1:] == changes[:, :, :-1]) & (changes[:, :, 1:] != 0), axis=(1, 2))
+    often: Array = changes[bridged <= np.quantile(bridged, 0.25) + 0.15]
+    return often if len(often) >= 3 else changes
 
 
 def _wander(changes: Array) -> float:

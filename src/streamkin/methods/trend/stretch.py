@@ -110,7 +110,8 @@ def _movement(path: Array, first: int, last: int) -> str:
         return "stayed flat"
     if np.ptp(stretch) <= CLEAR_MOVE * whole:
         return "moved little"
-    blocks = np.array([block.mean() for block in np.array_split(stretch, min(BLOCKS, len(stretch)))])
+    # The point before the stretch stands alone, or a jump at its start would be averaged away.
+    blocks = np.array([stretch[0], *map(np.mean, np.array_split(stretch[1:], min(BLOCKS, len(stretch) - 1)))])
     moves = [move for move, _ in legs(blocks, SWING * np.ptp(blocks))]
     jitter = np.ptp(blocks) < np.ptp(stretch) / 3  # averaging has taken most of the range away
     return "went up and down" if jitter or len(moves) > 2 else " and ".join(moves)
