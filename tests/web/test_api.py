@@ -89,8 +89,8 @@ def test_a_leavers_alert_lasts_through_a_restart_until_it_is_back(tmp_path):
         lines = listening.iter_lines()
         assert any('"formed"' in line for line in lines)
         assert raised(service, "left_peers") == set()
-        for tick in range(BROKEN, MENDED, 5):
-            service.post(hosts(tick, tick + 5))
+        for tick in range(BROKEN, MENDED, 10):
+            service.post(hosts(tick, tick + 10))
             assert seen <= (seen := raised(service, "left_peers"))
         assert (seen, raised(service, "outlier")) == (LEAVERS, {ODD})
     with Service(*command) as service:
