@@ -64,10 +64,11 @@ class Survey:
         gaps = gaps[np.isfinite(gaps)]
         if len(gaps) == 0:
             return Step(SECOND if self.dated else 1.0, self.dated)
-        lengths, counts = np.unique(gaps.astype(np.float32), return_counts=True)
+        rough = np.minimum(gaps, 1e38).astype(np.float32)  # equal but for rounding
+        lengths, counts = np.unique(rough, return_counts=True)
         regular = lengths[(counts >= REGULAR * len(gaps)) & (counts > 1)]
         if len(regular) and not (self.dated and regular[0] >= 28 * DAY * 0.99):
-            exact = float(np.median(gaps[gaps.astype(np.float32) == regular[0]]))
+            exact = float(np.median(gaps[rough == regular[0]]))
             return Step(exact if exact == int(exact) else float(f"{exact:.4g}"), self.dated)
         return Step(_round_up(float(np.median(gaps)), self.dated), self.dated)
 

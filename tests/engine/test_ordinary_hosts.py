@@ -1,4 +1,4 @@
-"""What monitoring data is like under Trend: unequal rates, counts of errors, and hosts that come late."""
+"""What monitoring data is like: unequal rates, errors, spikes, and hosts that come late or die."""
 
 import numpy as np
 import pytest
@@ -59,3 +59,46 @@ def test_a_spike_is_told_as_a_rise():
 
 def test_flat_hosts_are_pointed_to_density():
     assert "density finds" in sk.cluster(long(cpu=loads(20, period=1e9)), sk.Trend()).notes[-1]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_two_unlike_faults_are_not_a_group(seed):
+    random = np.random.default_rng(seed)
+    cpu = 40 + 2 * np.cumsum(random.normal(size=500)) + random.normal(0, 2, (20, 500))
+    cpu[0, 350:], cpu[1, 350:] = cpu[0, 350], 300
+    assert len(sk.cluster(long(cpu=cpu), sk.Trend()).groups) == 1
+
+
+def test_two_dead_hosts_stay_outliers():
+    cpu = loads(20)
+    cpu[:2, 150:] = 0
+    assert sorted(sk.cluster(long(cpu=cpu), sk.Trend()).outliers) == [0, 1]
+    assert [event.kind for event in sk.Fleet(sk.Trend(60)).update(long(cpu=cpu))] == [
+        "formed",
+        *["outlier"] * 2,
+    ]
+
+
+def test_hosts_that_spike_together_by_chance_are_not_a_group():
+    cpu = loads(1000) + 40 * (np.random.default_rng(2).random((1000, 500)) < 0.003)
+    assert len(sk.cluster(long(cpu=cpu), sk.Trend(120)).groups) == 1
+
+
+@pytest.mark.parametrize("method", [sk.Trend(), sk.Density()], ids=["trend", "density"])
+def test_one_of_three_can_be_the_outlier(method):
+    cpu = loads(3)
+    cpu[0] = 200 + 15 * np.sin(TICKS / 7)
+    assert sk.cluster(long(cpu=cpu), method).outliers == [0]
+
+
+def test_a_host_with_a_few_timeouts_is_an_outlier():
+    latency = np.random.default_rng(0).lognormal(3, 0.3, (20, 3000))
+    latency[0, ::14] = 5000
+    assert sk.cluster(long(cpu=latency), sk.Density()).outliers == [0]
+
+
+def test_a_sensor_that_dies_on_a_shared_cycle_is_only_stale():
+    cpu = loads(12, period=800)
+    cpu[0, 300:] = np.nan
+    events = sk.Fleet(sk.Density(half_life=40)).update(long(cpu=cpu))
+    assert [event.kind for event in events if event.stream == 0] == ["stale"]

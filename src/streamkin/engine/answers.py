@@ -58,14 +58,14 @@ class Answers:
         structure, clarity, unrelated = self._clarity()
         groups = groups_of(rows, coordinator.identity.left if coordinator else {}, unrelated)
         states = np.bincount(rows["state"], minlength=len(STATES))
+        needs = self.shards.model.needs if coordinator else None
+        fewest = max(FEWEST_STREAMS, coordinator.grouping.fewest if coordinator else 0)
         snapshot = Snapshot(
             time=self._time(coordinator.time) if coordinator else None,
             groups=groups,
             structure=structure,
             clarity=clarity,
-            summary=wording.summary(
-                structure, groups, states, self.shards.model.needs if coordinator else None
-            ),
+            summary=wording.summary(structure, groups, states, needs, fewest),
             counts=self.shards.counts(coordinator.clock.ahead_from if coordinator else math.inf),
             notes=notes + (wording.notes(self.shards.model, structure) if coordinator else ()),
             _table=self._table(rows),

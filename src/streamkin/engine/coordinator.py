@@ -165,7 +165,8 @@ class Coordinator:
             gone = [change.source for change in changes if not change.founds]
             ids = np.setdiff1d(np.union1d(ids, groups), [NO_GROUP, *gone])
             centres = self._centres(sample._replace(labels=index_of(groups, ids)), max(1, len(ids)))
-        return Verdict(ids, centres, changes, self.identity.dividing, waits, thorough=review)
+        lately = self.clock.ago(waits.urgent) if waits.urgent else -math.inf
+        return Verdict(ids, centres, changes, self.identity.dividing, waits, review, lately)
 
     def _proposal(self, grouping: Grouping, ids: Array, sample: Sample, twins: Array) -> Proposal:
         new = sample._replace(labels=grouping.propose(sample, self.shards.model.ruler))

@@ -17,10 +17,12 @@ _STRUCTURES = {
 }
 
 
-def summary(structure: Structure, groups: Sequence[Group], states: Array, needs: str | None) -> str:
+def summary(
+    structure: Structure, groups: Sequence[Group], states: Array, needs: str | None, fewest: int
+) -> str:
     """`states` counts the streams in each state."""
     if structure == "too few":
-        each = f"at least 3 streams, each with {needs}" if needs else "more readings"
+        each = f"at least {fewest} streams, each with {needs}" if needs else "more readings"
         return f"Not enough to compare: it takes {each}. There {_are(int(states.sum()), 'stream')}."
     found = f"{states[MEMBER]:,} streams {_STRUCTURES[structure].format(groups=len(groups))}."
     if len(groups) > 1 and (loose := [str(group.id) for group in groups if not group.alike]):

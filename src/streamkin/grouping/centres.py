@@ -41,6 +41,10 @@ class Centres:
         distance = (
             distances_to_own(cells, means, sample.labels, ruler.centred)[rows] * _unbias(sampled)[labels]
         )
+        if len(odd := _odd_of_three(distance, labels, sampled, ruler)):
+            others = sample.labels.copy()
+            others[rows[odd]] = -1
+            return cls.of(sample._replace(labels=others), count, ruler, sensitivity)
         radius = np.sqrt(np.maximum(medians(distance**2 - noise, labels, sampled), 1e-8))
         ratio = distance / np.sqrt(radius[labels] ** 2 + noise)
         usual = medians(ratio, labels, sampled)
@@ -113,6 +117,14 @@ def weighted_median(values: Array, weights: Array) -> float:
     order = np.argsort(values)
     totals = np.cumsum(weights[order])
     return float(values[order[np.searchsorted(totals, totals[-1] / 2)]])
+
+
+def _odd_of_three(distance: Array, labels: Array, sampled: Array, ruler: Ruler) -> Array:
+    """However far one of three is, it is only twice as far from the others' mean as they are. Find such."""
+    if 3 not in sampled:
+        return np.empty(0, np.int64)
+    far = distance > np.maximum(1.85 * medians(distance, labels, sampled)[labels], 2 * ruler.nearest_line)
+    return np.flatnonzero(far & (sampled[labels] == 3))
 
 
 def _unbias(sampled: Array) -> Array:

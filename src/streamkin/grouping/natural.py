@@ -29,6 +29,7 @@ MOST_PIECES = 48  # at a time; a group that still holds several is cut again at 
 SPLIT_HEIGHT = 1.25  # of the bar, to split a standing group
 NEW_HEIGHT = 1.0  # for a new group to stand apart from all others
 MERGE_HEIGHT = 0.55  # and for standing groups to stay apart
+SPIKES = 0.025  # of the cells: a spike or two, with what smoothing spreads them over
 WORTH = 0.6  # times the log of the fleet's size: a larger fleet offers more chances to find a small clique
 
 
@@ -62,10 +63,12 @@ def _partition(sample: Sample, rows: Array, ruler: Ruler) -> Array:
     points = Points(rows, sample.profiles.noise, sample.weights)
     bar = Bar(max(ruler.far, _width(points)), ruler.negligible, WORTH * np.log(sample.weights.sum()))
     if sample.groups == 0:
-        return without_strays(sample, _divide(points, bar, ruler.caution), ruler)
+        return without_strays(sample, _divide(_despiked(points, ruler), bar, ruler.caution), ruler)
     labels = np.full(len(rows), -1)
     for block in _blocks(sample, rows, ruler):
-        _append(labels, block, _divide(points.among(block), bar, ruler.caution * SPLIT_HEIGHT))
+        _append(
+            labels, block, _divide(_despiked(points.among(block), ruler), bar, ruler.caution * SPLIT_HEIGHT)
+        )
     labels = without_strays(sample, labels, ruler)
     heights = np.where(sample.inherited_by(labels) > 0, MERGE_HEIGHT, NEW_HEIGHT)
     return merged(points, labels, bar, ruler.caution * heights)
@@ -96,6 +99,16 @@ def _blocks(sample: Sample, rows: Array, ruler: Ruler) -> list[Array]:
     line = Centres.of(sample, sample.groups, ruler).usual_line
     close = squared_to_neighbour(rows[outliers], 1) < line**2
     return [*groups, outliers[close], outliers[~close]]
+
+
+def _despiked(points: Points, ruler: Ruler) -> Points:
+    """Trim each path's few widest offsets from the mean. Hosts that once spiked together are no group."""
+    count = int(SPIKES * points.rows.shape[1])
+    if not (ruler.centred and count and len(points.rows)):
+        return points
+    mean = points.rows.mean(axis=0)
+    limit = np.partition(np.abs(points.rows - mean), -count - 1, axis=1)[:, [-count - 1]]
+    return points._replace(rows=np.clip(points.rows, mean - limit, mean + limit))
 
 
 def _divide(points: Points, bar: Bar, height: float) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamkin.compiled import Array
 from streamkin.grouping import FOUNDERS, Sample
-from streamkin.grouping.centres import Centres, weighted_median
+from streamkin.grouping.centres import FARTHEST_LINE, Centres, weighted_median
 from streamkin.grouping.space import renumbered
 from streamkin.profiles import Ruler
 
@@ -25,6 +25,11 @@ def without_strays(sample: Sample, labels: Array, ruler: Ruler) -> Array:
     loose = (radius > centres.usual_line) & ((sizes < CROWD) | (shares < MINORITY))
     loose |= (radius > wider) & (shares < SLIVER)
     strays = (loose & (centres.plain_lines > centres.to_nearest)) | ((sizes < FOUNDERS) & (shares < RARE))
+    # A handful that are far from each other, or stuck, are faults however far they lie from the rest.
+    stuck = centres.to_nearest > FARTHEST_LINE
+    strays |= (shares <= MINORITY) & (
+        ((radius > centres.usual_line) & (sizes < CROWD)) | (stuck & (sizes < FOUNDERS))
+    )
     # A service loosens in a quiet spell, and is still a group. A small one is given twice the room.
     inherited = sample.inherited_by(labels)
     strays &= (inherited == 0) | ((inherited < CROWD) & (radius > 2 * centres.usual_line))

@@ -30,6 +30,8 @@ class Verdict(NamedTuple):
     waits: Waits
     thorough: bool
     """Whether every stream looks at the other centres, and not only those in doubt."""
+    lately: float = -np.inf
+    """A stream that has not reported since this time is falling silent, and is not called an outlier."""
 
     @property
     def formed(self) -> list[int]:

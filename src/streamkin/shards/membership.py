@@ -57,6 +57,7 @@ def assign(
     slots, own, wish, fits = slots[rows], own[rows], np.append(verdict.ids, NO_GROUP)[wish[rows]], fits[rows]
     due = _waited(members["restless"], slots, tick) >= verdict.waits.unhurried
     due[~fits] |= _has_misfitted(members, slots[~fits], wish[~fits], verdict, tick)
+    due &= members["seen"][slots] >= verdict.lately
     due |= _cannot_wait(members, slots, own, wish, verdict)
     _move(members, slots[due], wish[due])
     kin.forget(members, slots[due & np.isin(wish, verdict.formed)])

@@ -20,6 +20,7 @@ from streamkin.results import Difference
 from streamkin.store import Column, Store
 from streamkin.times import Step
 
+FEWEST_TICKS = 12  # of a window that the data sets; over half as many, any two streams may look alike
 WIGGLE_WINDOW = 60  # in shorter windows, strangers' changes agree by chance as well as kin's do
 
 
@@ -81,7 +82,9 @@ class TrendModel:
 
     def within(self, ticks: int) -> Self:
         return (
-            replace(self, window=max(4, min(self.window, ticks))) if "window" in self.settings_left else self
+            replace(self, window=max(FEWEST_TICKS, min(self.window, ticks)))
+            if "window" in self.settings_left
+            else self
         )
 
     def absorb(self, state: Store, batches: Sequence[Batch], edges: Array, now: Moment) -> None:

@@ -94,7 +94,7 @@ def _most_often_read(changes: Array) -> Array:
 def _wander(changes: Array) -> float:
     """The variance ratio of what streams do not share with their nearest: 1 for a walk, less for jitter."""
     rows = _rows(changes, Scale(1.0, summed=False))
-    count = min(3, len(rows) - 1)
+    count = min(3, (len(rows) - 1) // 2)
     own = rows - rows[np.argpartition(_cosines(rows), -count, axis=1)[:, -count:]].mean(axis=1)
     path = np.cumsum(own, axis=1)
     lag = min(WANDER_LAG, path.shape[1] // 2)
