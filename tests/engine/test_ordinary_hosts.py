@@ -93,7 +93,7 @@ def test_one_of_three_can_be_the_outlier(method):
 
 def test_a_host_with_a_few_timeouts_is_an_outlier():
     latency = np.random.default_rng(0).lognormal(3, 0.3, (20, 3000))
-    latency[0, ::14] = 5000
+    latency[0, ::16] = 5000
     assert sk.cluster(long(cpu=latency), sk.Density()).outliers == [0]
 
 
@@ -102,3 +102,10 @@ def test_a_sensor_that_dies_on_a_shared_cycle_is_only_stale():
     cpu[0, 300:] = np.nan
     events = sk.Fleet(sk.Density(half_life=40)).update(long(cpu=cpu))
     assert [event.kind for event in events if event.stream == 0] == ["stale"]
+
+
+@pytest.mark.parametrize("moving", [10, 25, 60])
+def test_a_host_that_froze_early_in_the_window_did_not_move(moving):
+    cpu = loads(20)
+    cpu[0, 244 + moving :] = cpu[0, 244 + moving]
+    assert "did not move" in sk.cluster(long(cpu=cpu), sk.Trend()).explain(0).difference.how

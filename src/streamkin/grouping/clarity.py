@@ -28,6 +28,7 @@ def clarity_of(sample: Sample, ruler: Ruler) -> Clarity:
     if len(members.labels) < 2:
         return Clarity()
     points, labels = points_of(members.profiles.cells, ruler.centred), members.labels
+    points = points.astype(np.float64)  # DPLA's slopes are in the data's units, and their squares may be vast
     sizes, squares = np.bincount(labels), np.bincount(labels, np.sum(points**2, axis=1))
     between = sizes**2 * np.sum(means_of(points, labels) ** 2, axis=1) - squares  # the sum over all pairs
     loose = (between < ruler.alike * (sizes - 1) * squares) & (sizes > 1)

@@ -66,7 +66,7 @@ class DensityModel:
         # Two normal densities that are s deviations apart have a distance of about 0.4 s.
         # Under decay, a hundredth of the mass may be an echo of the past, which must not keep groups apart.
         negligible = 0.09 if self.half_life else 0.045
-        ruler = Ruler(False, negligible, far=0.13, nearest_line=0.16, least_reach=2.5, alike=0.8)
+        ruler = Ruler(False, negligible, far=0.13, nearest_line=0.13, least_reach=2.5, alike=0.8)
         return ruler.over(len(self.channels))
 
     @cached_property

@@ -51,7 +51,7 @@ def differing_stretch(
     stuck, peers_stuck = mine[channel, -1] > 0, theirs[channel, -1] > 1
     first, last = (0, count - 1) if stuck or peers_stuck else _worst_stretch(_misfit(own, peers, summed))
     frozen = _frozen_from(own if summed else np.nancumsum(own))
-    if frozen < (first + last) / 2:  # most of the stretch lies in it, and the freeze is the plainer fact
+    if frozen < max(first + last, count) / 2:  # the freeze fills most of the stretch or of the window
         first, last, stuck = frozen, count - 1, not peers_stuck
     start, end = (public_time(step.start(ticks[cell - count]), step.dated) for cell in (first, last))
     contrast = "did not move at all" if stuck else _contrast(own, peers, first, last, summed, peers_stuck)
