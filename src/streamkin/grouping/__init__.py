@@ -18,6 +18,7 @@ from streamkin.times import is_whole
 if TYPE_CHECKING:
     from streamkin.grouping.hubs import Hubs
 
+CROWD = 10  # so many streams may be a group even if they are loose
 FOUNDERS = 5  # fewer streams than this are more likely a shared fault than a kind of their own
 MOST_GROUPS = 500  # a sample of the fleet must hold a few streams of each
 SAMPLES = (3, 16_384)  # the distances among the most take 2 GB

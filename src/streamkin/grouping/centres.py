@@ -7,12 +7,13 @@ from typing import Self
 import numpy as np
 
 from streamkin.compiled import Array
-from streamkin.grouping import Sample
+from streamkin.grouping import CROWD, Sample
 from streamkin.profiles import Ruler, distances_to_all, distances_to_own, mean_profiles
 
 DEVIATIONS = 6.0  # robust ones, from a group's usual distance to its line
 BORROWED = 6  # a group's spread counts as much as the fleet's once it has this many members
 BORROWED_SHARE = 0.02  # and this share of the fleet; else a ragged set of faults would shelter all others
+RESEMBLES = 0.95  # at a distance of 1, a stream is halfway between any group's members and strangers to it
 FARTHEST_LINE = 2.0  # no two unit rows are farther apart
 MAD_TO_DEVIATION = 1.4826
 
@@ -77,6 +78,11 @@ class Centres:
     @cached_property
     def usual_line(self) -> float:
         return weighted_median(self.plain_lines, self.sizes)
+
+    @cached_property
+    def doors(self) -> Array:
+        """How near an outsider must be. The line of a small, loose group would take in strangers too."""
+        return np.where(self.sizes < CROWD, np.maximum(RESEMBLES, 1.1 * self.radius), np.inf)
 
     def coincide(self) -> Array:
         """Whether each group's centre is all but the same as another's."""

@@ -26,6 +26,7 @@ class Hubs:
     bounded: bool = True
     """Whether a stream beyond the line is an outlier. If not, the line only scales its score."""
     sensitivity: float = 1.0
+    doors = np.inf
 
     @classmethod
     def of(cls, sample: Sample, count: int, ruler: Ruler) -> Self:

@@ -3,13 +3,12 @@
 import numpy as np
 
 from streamkin.compiled import Array
-from streamkin.grouping import FOUNDERS, Sample
+from streamkin.grouping import CROWD, FOUNDERS, Sample
 from streamkin.grouping.centres import FARTHEST_LINE, Centres, weighted_median
 from streamkin.grouping.space import renumbered
 from streamkin.profiles import Ruler
 
-CROWD = 10  # so many streams may be a loose kind of their own,
-MINORITY = 0.1  # if they are also this share of the fleet
+MINORITY = 0.1  # of the fleet: a crowd with less than this share is no loose kind of its own
 SLIVER = 0.05  # a set with less than this share must be about as tight as the fleet's groups
 RARE = 0.004  # and with less than this, it needs FOUNDERS streams
 

@@ -115,6 +115,7 @@ def _look_around(
     # A stream that shares no channel with a centre is as far as can be, yet needs a finite score.
     distances = np.minimum(distances, 2 * FARTHEST_LINE)
     scores = distances / centres.lines(places, profiles.noise[:, None])
+    scores = np.where(is_own, scores, np.maximum(scores, distances / centres.doors))
     newborn = np.isin(verdict.ids, [change.target for change in verdict.changes if change.founds])
     favoured = is_own | newborn | (verdict.waits == Waits())
     # Each whole way from one centre to another adds twice their squared distance to a difference of squares.
