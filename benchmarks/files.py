@@ -2,7 +2,8 @@
 
     python -m benchmarks.files [--rows N]
 
-Both are whole processes. The file has 10,000 streams, and takes 37 bytes a row in a temporary folder.
+Both are whole processes, at the better of two runs.
+The file has 10,000 streams, and takes 37 bytes a row in a temporary folder.
 """
 
 import argparse
@@ -46,10 +47,11 @@ def main() -> None:
     rows = parser.parse_args().rows
     with tempfile.TemporaryDirectory() as folder:
         write(path := Path(folder, "fleet.csv"), rows)
-        reading, held = run("-c", "import sys, pyarrow.csv; pyarrow.csv.read_csv(sys.argv[1])", path)
+        read = "import sys, pyarrow.csv; pyarrow.csv.read_csv(sys.argv[1])"
+        reading, held = min(run("-c", read, path) for _ in range(2))
         print(f"{rows:,} rows. PyArrow reads them in {reading:.1f} s and {held:.2f} GB.")
         for method in ("trend", "density"):
-            seconds, peak = run("-m", "streamkin", "cluster", path, "--by", method)
+            seconds, peak = min(run("-m", "streamkin", "cluster", path, "--by", method) for _ in range(2))
             print(f"--by {method}: {seconds:.1f} s, {seconds / reading:.2f} times that, and {peak:.2f} GB.")
 
 
