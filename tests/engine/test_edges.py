@@ -244,3 +244,17 @@ def test_an_install_with_nowhere_to_cache_works(tmp_path):
     )
     assert (run.stdout.strip(), run.stderr) == (f"{package / '__init__.py'} 1", "")
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+@pytest.mark.parametrize("room", [0, 40_000])
+def test_a_file_too_large_to_keep_gives_the_same_answer(world, room, tmp_path, monkeypatch):
+    frame = pd.DataFrame(table(world.fleet(200, a=6, b=6)))
+    paths = [tmp_path / "early.csv", tmp_path / "late.csv"]
+    frame[:1200].to_csv(paths[0], index=False)
+    frame[1200:].to_csv(paths[1], index=False)
+    kept = sk.cluster(paths, world.method())
+    monkeypatch.setattr("streamkin.engine.once.KEPT_BYTES", room)
+    monkeypatch.setattr("streamkin.inputs.formats.source.estimate_rows", lambda *_: 1)
+    read_twice = sk.cluster(paths, world.method())
+    assert (read_twice.to_arrow(), read_twice.counts) == (kept.to_arrow(), kept.counts)
+    assert len(kept.groups) == 2

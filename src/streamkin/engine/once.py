@@ -1,6 +1,7 @@
 """One answer from all of the data: survey it, absorb it, group it. There is no replay and no waiting."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -10,9 +11,10 @@ from streamkin.engine.answers import Answers
 from streamkin.engine.coordinator import FEWEST_STREAMS, Coordinator
 from streamkin.engine.settings import Form, Settings
 from streamkin.errors import InputError
+from streamkin.inputs import Dataset
 from streamkin.keys import keys_of
 from streamkin.methods import Model, Moment, Timing
-from streamkin.readings import Batch, Readings
+from streamkin.readings import Batch
 from streamkin.shards import Shards
 from streamkin.shards.intake import AHEAD, BEHIND, OUTSIDE
 from streamkin.shards.registry import raise_to_latest
@@ -20,21 +22,23 @@ from streamkin.shards.shard import Shard
 from streamkin.survey import Survey
 
 WARM_UP = 1.25  # windows of ticks are absorbed, so that the smoothing has settled when the window starts
+KEPT_BYTES = 900 << 20  # 47 million readings of one channel; a larger file is read twice
+
+Batches = Iterable[tuple[Shard, Batch]]
 
 
 def group_once(
-    chunks: Iterable[Readings], settings: Settings, on_read: Callable[[int], None], first_group: int = 0
+    dataset: Dataset, settings: Settings, on_read: Callable[[int], None], first_group: int = 0
 ) -> Answers:
-    """`chunks` is read twice, and `on_read` is told of each chunk's rows."""
-    shards, (form, survey) = Shards(), _survey(chunks, settings, on_read)
+    """Go over the readings twice, telling `on_read` of the rows as they pass."""
+    form, survey, shards, batches = _survey(dataset, settings, on_read)
     if survey is None or survey.streams == 0:
-        for readings in chunks:
-            list(shards.enrol(readings))
+        deque(batches, maxlen=0)  # they still count
         return Answers(shards, None, form)
     model = settings.method.model(survey, None, live=False)
     start, end = _bounds(survey, model.timing)
     absorb = _absorb_window if model.timing.by_tick else _absorb_all
-    clock = absorb(_timely(shards, chunks, start, end, model.timing, on_read), shards, model, end)
+    clock = absorb(_timely(batches, start, end, model.timing, on_read), shards, model, end)
     coordinator = Coordinator(shards, clock, settings.grouping, settings.sensitivity)
     coordinator.identity.next_id = first_group
     coordinator.regroup(end, scheduled=False, once=True)
@@ -44,18 +48,24 @@ def group_once(
 
 
 def _survey(
-    chunks: Iterable[Readings], settings: Settings, on_read: Callable[[int], None]
-) -> tuple[Form | None, Survey | None]:
-    form, survey = None, None
-    for readings in chunks:
-        if len(readings) == 0:  # all of its rows were dropped, so it says nothing of the others' form
-            continue
-        if survey is None:
-            settings.check(form := Form.of(readings))
-            survey = Survey(form.channels, form.dated)
-        survey.add(Batch.usable(keys_of(readings.streams), readings)[0])
-        on_read(len(readings))
-    return form, survey
+    dataset: Dataset, settings: Settings, on_read: Callable[[int], None]
+) -> tuple[Form | None, Survey | None, Shards, Batches]:
+    """The first pass. It keeps the readings by slot if they fit, which spares parsing them again."""
+    form, survey, shards, kept = None, None, Shards(), list[tuple[Shard, Batch]]()
+    expected, rows = dataset.rows, 0
+    for readings in dataset:
+        rows += len(readings)
+        if max(expected, rows) * (12 + 8 * len(readings.values)) <= KEPT_BYTES:
+            kept += shards.enrol(readings)
+        elif kept:  # there are more rows than the size of the file let on
+            shards, kept = Shards(), []
+        if len(readings):  # a chunk whose rows were all dropped says nothing of the others' form
+            if survey is None:
+                settings.check(form := Form.of(readings))
+                survey = Survey(form.channels, form.dated)
+            survey.add(Batch.usable(keys_of(readings.streams), readings)[0])
+            on_read(len(readings))
+    return form, survey, shards, kept or (batch for readings in dataset for batch in shards.enrol(readings))
 
 
 def _bounds(survey: Survey, timing: Timing) -> tuple[float, float]:
@@ -66,24 +76,18 @@ def _bounds(survey: Survey, timing: Timing) -> tuple[float, float]:
 
 
 def _timely(
-    shards: Shards,
-    chunks: Iterable[Readings],
-    start: float,
-    end: float,
-    timing: Timing,
-    on_read: Callable[[int], None],
-) -> Iterable[tuple[Shard, Batch]]:
-    for readings in chunks:
-        for shard, batch in shards.enrol(readings):
-            if math.isfinite(timing.oldest):  # where nothing is forgotten, even a wrong time does no harm
-                raise_to_latest(shard.registry.store["last"], batch)
-                batch = shard.intake.keep(batch, batch.times <= end, AHEAD)
-                batch = shard.intake.keep(batch, batch.times >= start, BEHIND)
-            yield shard, batch
-        on_read(len(readings))
+    batches: Batches, start: float, end: float, timing: Timing, on_read: Callable[[int], None]
+) -> Batches:
+    for shard, batch in batches:
+        on_read(len(batch))
+        if math.isfinite(timing.oldest):  # where nothing is forgotten, even a wrong time does no harm
+            raise_to_latest(shard.registry.store["last"], batch)
+            batch = shard.intake.keep(batch, batch.times <= end, AHEAD)
+            batch = shard.intake.keep(batch, batch.times >= start, BEHIND)
+        yield shard, batch
 
 
-def _absorb_all(batches: Iterable[tuple[Shard, Batch]], shards: Shards, model: Model, end: float) -> Clock:
+def _absorb_all(batches: Batches, shards: Shards, model: Model, end: float) -> Clock:
     """For a method that takes readings in any order."""
     clock = Clock(model.timing, None)
     for shard in shards:
@@ -96,7 +100,7 @@ def _absorb_all(batches: Iterable[tuple[Shard, Batch]], shards: Shards, model: M
     return clock
 
 
-def _absorb_window(batches: Iterable[tuple[Shard, Batch]], shards: Shards, model: Model, end: float) -> Clock:
+def _absorb_window(batches: Batches, shards: Shards, model: Model, end: float) -> Clock:
     """For a method that needs ticks in order: gather the last ones, and let the rest go by."""
     clock, wanted = Clock(model.timing, None), math.ceil(WARM_UP * model.timing.window)
     start, kept = -math.inf, dict[Shard, list[Batch]]()
