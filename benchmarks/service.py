@@ -1,6 +1,6 @@
 """What `watch` promises over a long run: kills change nothing, and memory stays flat.
 
-    python -m benchmarks.service [kills [COUNT] | memory [REGROUPS]]
+    python -m benchmarks.service [kills [COUNT] | memory [REGROUPS] | large [REGROUPS]]
 
 Each takes some minutes. Memory is read from /proc, so that part needs Linux.
 """
@@ -86,23 +86,25 @@ class Churning:
 
     name, live = "churn", False
 
-    def __init__(self, ticks: int) -> None:
-        self.ticks, self.megabytes = ticks, []
+    def __init__(self, ticks: int, streams: int, life: int) -> None:
+        self.ticks, self.streams, self.life, self.megabytes = ticks, streams, life, []
 
     def read(self, position: object) -> Iterator[Delivery]:
         for start, stop in itertools.pairwise(range(0, self.ticks + 1, 20)):
-            table = churn(start, stop, 60, 200)
+            table = churn(start, stop, self.streams, self.life)
             labels = {
-                stream: {"seat": str(int(stream) % 60)} for stream in table["stream"].unique().to_pylist()
+                stream: {"seat": str(int(stream) % self.streams)}
+                for stream in table["stream"].unique().to_pylist()
             }
             yield Delivery(list(load(table)), stop, labels)
             if stop % (self.ticks // 10) == 0:
                 status = Path("/proc/self/status").read_text()
                 self.megabytes.append(int(status.partition("VmRSS:")[2].split()[0]) / 1000)
+                print(f"{stop:,} ticks: {self.megabytes[-1]:.0f} MB", file=sys.stderr)
 
 
-def memory(by: str, regroups: int, state: Path | None) -> str:
-    source, fleet = Churning(regroups), sk.Fleet(METHODS[by][0], every=1)
+def memory(method: sk.Trend | sk.Density, source: Churning, state: Path | None) -> str:
+    fleet = sk.Fleet(method, every=1)
     with closing(Runner(fleet, source, state=state, routine=Routine(checkpoint_every=5))) as runner:
         runner.run()
         events = runner.history.last
@@ -112,6 +114,9 @@ def memory(by: str, regroups: int, state: Path | None) -> str:
 
 
 def main(part: str = "", amount: str = "") -> None:
+    if part == "large":
+        print(memory(sk.Trend(256), Churning(int(amount or 100_000), 10_000, 5000), None))
+        return
     for by in METHODS:
         with tempfile.TemporaryDirectory() as folder:
             if part in ("", "kills"):
@@ -124,9 +129,8 @@ def main(part: str = "", amount: str = "") -> None:
             if part in ("", "memory"):
                 state, regroups = Path(folder, "state") if by == "trend" else None, int(amount or 100_000)
                 kept = "with" if state else "without"
-                print(
-                    f"{by}, {regroups:,} regroups {kept} --state: {memory(by, regroups, state)}", flush=True
-                )
+                grown = memory(METHODS[by][0], Churning(regroups, 60, 200), state)
+                print(f"{by}, {regroups:,} regroups {kept} --state: {grown}", flush=True)
 
 
 if __name__ == "__main__":
