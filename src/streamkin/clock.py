@@ -7,6 +7,7 @@ were cut into batches.
 import bisect
 import math
 from collections import deque
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -70,13 +71,12 @@ class Clock:
         self.watermark = self.timing.tick.start(self.timing.tick.tick(self.end) + 1)
 
     def occupy(self, times: Array) -> None:
-        if len(times) == 0:
-            return
-        first, ticks = self.open_tick, self.timing.tick.ticks(np.array([times.min(), times.max()]))
-        if ticks[1] - ticks[0] > 1:
-            ticks = self.timing.tick.ticks(times)
-            ticks = np.unique(ticks[np.append(True, ticks[1:] != ticks[:-1])])
-        self.waiting = sorted({*self.waiting, *(ticks if first is None else ticks[ticks >= first]).tolist()})
+        self.expect(self.timing.tick.occupied(times))
+
+    def expect(self, ticks: Iterable[int]) -> None:
+        """Note that these ticks have readings."""
+        first = self.open_tick
+        self.waiting = sorted({*self.waiting, *(tick for tick in ticks if first is None or tick >= first)})
 
     def vote(self, last: Array, heard: Array) -> int:
         """Move the watermark to where most streams are, and say how many readings it may take to end a tick.

@@ -55,6 +55,11 @@ class Store:
             self._arrays[name][slots] = column.fill
         self.size = size
 
+    def declare(self, name: str, column: Column) -> None:
+        """Add a column, at its fill."""
+        self.columns = {**self.columns, name: column}
+        self._arrays[name] = np.full((self.size, *column.shape), column.fill, column.dtype)
+
     def redeclare(self, name: str, column: Column) -> None:
         """Give a column another shape. If it is another, its rows are for the caller to fill."""
         if column != self.columns[name]:

@@ -8,6 +8,7 @@ import numbers
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import TypeGuard
 
 import numpy as np
@@ -79,7 +80,7 @@ class Step:
     length: float
     dated: bool
 
-    @property
+    @cached_property
     def months(self) -> int:
         months = self.length / MONTH
         return round(months) if self.dated and abs(months - round(months)) < 1e-12 else 0
@@ -93,7 +94,19 @@ class Step:
         return np.clip(ticks, -_LAST_TICK, _LAST_TICK).astype(np.int64)
 
     def tick(self, time: float) -> int:
-        return int(self.ticks(np.array([time]))[0])
+        if self.months:
+            return int(self.ticks(np.array([time]))[0])
+        return math.floor(min(max(time / self.length + self._slack, -_LAST_TICK), _LAST_TICK))
+
+    def occupied(self, times: Array) -> list[int]:
+        """The ticks in which these times fall, in order."""
+        if len(times) == 0:
+            return []
+        first, last = self.tick(float(times.min())), self.tick(float(times.max()))
+        if last - first < 2:
+            return list(range(first, last + 1))
+        ticks = self.ticks(times)
+        return list(np.unique(ticks[np.append(True, ticks[1:] != ticks[:-1])]).tolist())
 
     def start(self, tick: int) -> float:
         if self.months:
@@ -104,7 +117,7 @@ class Step:
         """The earliest time that falls in `tick`."""
         return self.start(tick) - self._slack * self.length
 
-    @property
+    @cached_property
     def _slack(self) -> float:
         # 0.3 / 0.1 is just under 3, yet the time 0.3 belongs to tick 3.
         return 0.0 if self.dated or self.length == int(self.length) else 1e-4

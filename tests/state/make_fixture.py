@@ -54,9 +54,14 @@ def begun(name):
 
 
 def shape():
+    runner, fleets = Runner(FLEETS["trend"]()), [begun(name) for name in FLEETS]
+    journalled = [Delivery(list(load(readings("trend", 0, 1))), Played()), Regrid("", 1)]
+    return shape_of(fleets, [runner._keeper.standing, *journalled])
+
+
+def shape_of(fleets, others=()):
     """The attributes of each stored class, and each declared column."""
-    runner, found = Runner(FLEETS["trend"]()), defaultdict(set)
-    fleets = [begun(name) for name in FLEETS]
+    found = defaultdict(set)
 
     def walk(part):
         if isinstance(part, list | tuple):
@@ -65,12 +70,11 @@ def shape():
             for inner in part:
                 walk(inner)
 
-    journalled = [Delivery(list(load(readings("trend", 0, 1))), Played()), Regrid("", 1)]
-    walk(Packer().pack([*fleets, runner._keeper.standing, *journalled]))
-    for name, fleet in zip(FLEETS, fleets, strict=True):
-        shard = next(iter(fleet._live.shards))
+    walk(Packer().pack([*fleets, *others]))
+    for number, fleet in enumerate(fleets):
+        shard = fleet._live.shards.host.shards[0]
         for store in (shard.view.state, shard.members, shard.registry.store):
-            found[name].update(
+            found[f"columns of fleet {number}"].update(
                 f"{key} {np.dtype(c.dtype)} {len(c.shape)}" for key, c in store.columns.items()
             )
     return {name: sorted(parts) for name, parts in sorted(found.items())}

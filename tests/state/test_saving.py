@@ -99,7 +99,7 @@ def test_the_stored_shape_changes_only_with_the_format():
     )
     both = known.keys() & now.keys()  # some classes are in a fleet only now and then
     assert {name: now[name] for name in both} == {name: known[name] for name in both}, (
-        "Raise FORMAT, make frames.py convert what earlier formats hold, and run state.make_fixture."
+        "Say in checkpoint/formats.py how to convert what earlier formats hold, and run state.make_fixture."
     )
 
 
@@ -116,6 +116,15 @@ def test_the_state_of_every_format_opens_and_goes_on(format_, tmp_path):
         with runner.looking() as fleets:
             assert fleets.of("a0").snapshot().counts.received == 9 * fixture.END
             assert fleets.of("a0").explain("a0").group == runner.history.of_stream("a0")[-1].event.group
+
+
+@pytest.mark.parametrize("name", fixture.FLEETS)
+def test_every_format_opens_with_all_of_todays_attributes_and_columns(name):
+    today = fixture.shape_of([fixture.begun(name)])
+    for file in fixture.HERE.glob(f"format-*/{name}.kin"):
+        found = fixture.shape_of([sk.Fleet.load(file)])
+        both = found.keys() & today.keys()
+        assert {each: found[each] for each in both} == {each: today[each] for each in both}, file
 
 
 def test_any_damage_is_reported(tmp_path):

@@ -8,17 +8,16 @@ import mmap
 import struct
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
+from streamkin.checkpoint.formats import FORMAT, converted
 from streamkin.checkpoint.packing import Packer, Unpacker
 from streamkin.errors import InputError
-
-FORMAT = 1
-"""Rises whenever a stored class or column changes. Every earlier format must then still be read."""
 
 _MARK = b"\x89streamkin\n\x1a"
 _START = struct.Struct(f"<{len(_MARK)}sI")
@@ -75,4 +74,5 @@ def _value(body: memoryview, clusterer: object) -> Any:
         )
     text, arrays = body[_SIZES.size :][:length], body[_SIZES.size + length :]
     tree, ends = json.loads(bytes(text))
-    return Unpacker(lambda number: arrays[ends[number] : ends[number + 1]], clusterer).unpack(tree)
+    convert = partial(converted, format_=version)
+    return Unpacker(lambda number: arrays[ends[number] : ends[number + 1]], convert, clusterer).unpack(tree)

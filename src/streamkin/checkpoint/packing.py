@@ -24,6 +24,9 @@ _MAPPINGS: dict[str, Any] = {"dict": dict, "Counter": Counter}
 _CACHE = "streamkin.engine.peers:Memo"  # holds only what can be worked out again
 _TICK = timedelta(microseconds=1)
 
+Convert = Callable[[str, dict[str, Any]], tuple[str, dict[str, Any]]]
+"""Brings a stored class name and attributes up to date."""
+
 
 class Packer:
     """Each value that JSON lacks becomes a list: a tag, then its parts."""
@@ -80,8 +83,8 @@ class Packer:
 
 
 class Unpacker:
-    def __init__(self, array: Callable[[int], memoryview], clusterer: object = None) -> None:
-        self._bytes, self._clusterer = array, clusterer
+    def __init__(self, array: Callable[[int], memoryview], convert: Convert, clusterer: object) -> None:
+        self._bytes, self._convert, self._clusterer = array, convert, clusterer
         self._seen: list[Any] = []
 
     def unpack(self, packed: Any) -> Any:
@@ -106,7 +109,7 @@ class Unpacker:
             return _MAPPINGS[tag](dict(zip(parts[::2], parts[1::2], strict=True)))
         match tag:
             case "object":
-                return _instance(first, self.unpack(*rest))
+                return instance(*self._convert(first, self.unpack(*rest)))
             case "objects":
                 return np.fromiter(self._all(first), object).reshape(*rest)
             case "array":
@@ -143,13 +146,13 @@ def _is_derived(kind: type, name: str) -> bool:
     return isinstance(getattr(kind, name, None), cached_property)
 
 
-def _instance(name: str, attributes: dict[str, Any]) -> Any:
+def instance(name: str, attributes: dict[str, Any]) -> Any:
     kind = _class(name)
     if issubclass(kind, tuple) or name == _CACHE:
         return kind(**attributes)
-    instance = object.__new__(kind)
-    vars(instance).update(attributes)
-    return instance
+    made = object.__new__(kind)
+    vars(made).update(attributes)
+    return made
 
 
 @cache

@@ -20,7 +20,6 @@ from streamkin.estimates import Estimate
 from streamkin.grouping.clarity import Clarity, clarity_of
 from streamkin.keys import keys_of
 from streamkin.methods.density.model import DensityModel
-from streamkin.methods.trend.series import segments_of
 from streamkin.profiles import Profiles
 from streamkin.readings import StreamId
 from streamkin.results import (
@@ -33,7 +32,7 @@ from streamkin.results import (
     Segment,
     Snapshot,
 )
-from streamkin.shards import Shards, joined_rows
+from streamkin.shards import Shards, joined_rows, questions
 from streamkin.times import Time, public_time, public_times
 
 
@@ -47,14 +46,14 @@ class Answers:
 
     def history(self) -> pa.Table:
         """The latest regroup's rows under its time, without the streams that had not reported by then."""
-        rows, time = self._rows(), self.coordinator.time if self.coordinator else math.nan
+        rows, time = self.shards.rows(), self.coordinator.time if self.coordinator else math.nan
         table = self._table({name: column[~np.isnan(rows["seen"])] for name, column in rows.items()})
         return table.add_column(
             0, "time", public_times(np.full(len(table), time), not self.form or self.form.dated)
         )
 
     def snapshot(self, notes: tuple[str, ...] = ()) -> Snapshot:
-        coordinator, rows = self.coordinator, self._rows()
+        coordinator, rows = self.coordinator, self.shards.rows()
         structure, clarity, unrelated = self._clarity()
         groups = groups_of(rows, coordinator.identity.left if coordinator else {}, unrelated)
         states = np.bincount(rows["state"], minlength=len(STATES))
@@ -79,7 +78,7 @@ class Answers:
         _, profile = self._look_up(stream)
         if profile is None:
             return []
-        rows = joined_rows([shard.nearest(profile.cells, count + 1) for shard in self.shards])
+        rows = joined_rows(self.shards.ask(questions.nearest, profile.cells, count + 1))
         found = [
             Neighbour(id_, float(distance), int(group) if state == MEMBER else None)
             for id_, distance, group, state in zip(
@@ -120,20 +119,18 @@ class Answers:
 
     def density(self, stream: StreamId, channels: Sequence[str] | None = None) -> Estimate:
         self._look_up(stream)
-        if not (self.coordinator and isinstance(model := self.shards.model, DensityModel)):
+        if not (self.coordinator and isinstance(self.shards.model, DensityModel)):
             raise InputError(
                 "Only Density keeps densities, and a fleet only once it has placed its first readings."
             )
-        shard = self.shards.owner(key := self._key(stream))
-        return model.estimate(shard.view.state, shard.registry.table.find(key), shard.view.now, channels)
+        return self.shards.ask_owner(questions.density, self._key(stream), channels)
 
     def segments(self, stream: StreamId) -> list[Segment]:
         self._look_up(stream)
         if self.coordinator is None:
             return []
-        shard, clock = self.shards.owner(key := self._key(stream)), self.coordinator.clock
-        view, slot = shard.view, int(shard.registry.table.find(key)[0])
-        return segments_of(view.model, view.state, slot, view.now, [*clock.recent, *clock.previewed])
+        clock = self.coordinator.clock
+        return self.shards.ask_owner(questions.segments, self._key(stream), [*clock.recent, *clock.previewed])
 
     def drawings(self, snapshot: Snapshot) -> Drawings:
         from streamkin.engine.gallery import Gallery  # most runs draw nothing
@@ -150,11 +147,7 @@ class Answers:
         return self.memo.peers(self.coordinator, self.chronicle.regroups) if self.coordinator else None
 
     def _portrait(self, stream: StreamId) -> Array:
-        key = self._key(stream)
-        return self.shards.owner(key).portrait(key)
-
-    def _rows(self) -> dict[str, Array]:
-        return joined_rows([shard.rows() for shard in self.shards])
+        return self.shards.ask_owner(questions.portrait, self._key(stream))
 
     def _table(self, rows: dict[str, Array]) -> pa.Table:
         numbered, dated = (self.form.numbered, self.form.dated) if self.form else (False, True)
@@ -183,7 +176,7 @@ class Answers:
             not numbered or abs(int(stream)) < 2**63
         ):
             key = self._key(stream)
-            if found := self.shards.owner(key).look_up(key):
+            if found := self.shards.ask_owner(questions.look_up, key):
                 return found
         raise InputError(
             f"There is no stream {stream!r}. The ids here are {'integers' if numbered else 'text'}."

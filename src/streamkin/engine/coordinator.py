@@ -19,7 +19,7 @@ from streamkin.shards import Shards, joined_moves
 from streamkin.shards.judging import Verdict
 from streamkin.shards.kin import Landmarks
 from streamkin.shards.membership import Moves, index_of
-from streamkin.shards.shard import Census
+from streamkin.shards.shard import Census, Shard
 from streamkin.times import Time, public_time
 
 FEWEST_STREAMS = 3  # of two streams, neither is the odd one
@@ -92,9 +92,7 @@ class Coordinator:
         # Retiring rebuilds the table of keys, so it is done in bulk.
         retiring = not once and self._is_time("retire", self.pace.review)
         gone = self.clock.ago(RETIREMENT * self.clock.timing.window) if retiring else -math.inf
-        stale, retired = zip(
-            *(shard.age(silent, gone, self.time, once=once) for shard in self.shards), strict=True
-        )
+        stale, retired = zip(*self.shards.tell(Shard.age, silent, gone, self.time, once), strict=True)
         yield from news.of_leaving("stale", joined_moves(stale), self._when)
         yield from news.of_leaving("retired", joined_moves(retired), self._when)
 
@@ -103,15 +101,14 @@ class Coordinator:
             return False
         if not scheduled or census.members[:-1].any() or self.clock.now.tick >= self.clock.timing.window:
             return True
-        return 2 * self.ready > sum(shard.reporting() for shard in self.shards)  # not just the fastest few
+        return 2 * self.ready > sum(self.shards.ask(Shard.reporting))  # not just the fastest few
 
     def _retune(self, ids: Array, scheduled: bool) -> Iterator[Event]:
         first, old = "retune" not in self._last, self.shards.model
         if self._is_time("retune", self.pace.retune) if scheduled else first:
             _, _, evidence = self.shards.sample(ids, _quota(len(ids), SAMPLE // 4), "evidence")
             model = old.retuned(evidence, first=first)
-            for shard in self.shards:
-                shard.adopt(model)
+            self.shards.adopt(model)
             if model.regridded_since(old):
                 yield Event("regridded", self._when)
 
@@ -138,7 +135,7 @@ class Coordinator:
         ids = first_id + np.arange(len(old))
         self.identity = Identity(first_id + len(ids))
         self._last["review"] = self.clock.now.tick
-        moves = joined_moves([shard.rename(old, ids) for shard in self.shards])
+        moves = joined_moves(self.shards.tell(Shard.rename, old, ids))
         return list(news.of_first_groups(moves, ids, self._when))
 
     def _assign(self, ids: Array, census: Census, waits: Waits, *, review: bool) -> tuple[Moves, Verdict]:
@@ -149,9 +146,7 @@ class Coordinator:
             verdict = Verdict(ids, ruling.hubs, changes, (), Waits(), thorough=True)
         else:
             verdict = self._verdict(self.grouping, ids, self._sample(ids, census), waits, review=review)
-        return joined_moves(
-            [shard.assign(verdict, tick, self.time, ruling) for shard in self.shards]
-        ), verdict
+        return joined_moves(self.shards.tell(Shard.assign, verdict, tick, self.time, ruling)), verdict
 
     def _verdict(
         self, grouping: Grouping, ids: Array, sample: Sample, waits: Waits, *, review: bool
@@ -179,9 +174,7 @@ class Coordinator:
             # A large fleet has close kin among few landmarks, and cannot afford many.
             quota = max(8, (SAMPLE if self.ready < 8 * SAMPLE else SAMPLE // 8) // (len(ids) + 1))
             keys, _, *details = self.shards.sample(ids, quota, "wiggles")
-            landmarks = Landmarks.of(keys, *details)
-            for shard in self.shards:
-                shard.check_kin(landmarks, self.clock.now.tick)
+            self.shards.tell(Shard.check_kin, Landmarks.of(keys, *details), self.clock.now.tick)
 
     def _sample(self, ids: Array, census: Census) -> Sample:
         return sample_of(ids, census, *self.shards.sample(ids, _quota(len(ids), SAMPLE), "profiles")[1:])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -19,7 +20,8 @@ from streamkin.methods import Granularity, Model, Moment
 from streamkin.methods.density.model import DensityModel
 from streamkin.readings import Batch, Readings
 from streamkin.results import Event
-from streamkin.shards import Shards
+from streamkin.shards import Shards, arrivals
+from streamkin.shards.hosts import Local
 from streamkin.store import Store
 from streamkin.survey import Survey
 from streamkin.times import is_whole, public_time
@@ -31,7 +33,7 @@ HURRY = 16  # a reading far past the tick's end counts as this many towards the 
 class Live:
     def __init__(self, settings: Settings, shards: int = 1) -> None:
         self.settings = settings
-        self.shards = Shards(shards)
+        self.shards = Shards(Local(shards))
         self.form: Form | None = None
         self.coordinator: Coordinator | None = None
         """None while the first readings are held."""
@@ -48,17 +50,17 @@ class Live:
 
     @property
     def taken(self) -> int:
-        return sum(shard.intake.absorbed for shard in self.shards)
+        return self.shards.totals().absorbed
 
     @property
     def received(self) -> int:
-        return sum(shard.intake.received for shard in self.shards)
+        return self.shards.totals().received
 
     @property
     def granularity(self) -> Granularity | None:
         """None unless there is a grid, and a time at which it could change."""
         model = self.coordinator and math.isfinite(self.coordinator.clock.watermark) and self.shards.model
-        streams = sum(shard.members.size for shard in self.shards)
+        streams = self.shards.totals().slots
         return model.granularity(streams) if isinstance(model, DensityModel) else None
 
     def regrid(self, granularity: int) -> list[Event]:
@@ -73,9 +75,8 @@ class Live:
         if granularity == grid.now:
             return []
         model = old.at(int(granularity))
-        Store(model.columns).check_room(sum(shard.members.size for shard in self.shards))
-        for shard in self.shards:
-            shard.adopt(model)
+        Store(model.columns).check_room(self.shards.totals().slots)
+        self.shards.adopt(model)
         time = public_time(max(coordinator.time, coordinator.clock.watermark), old.tick.dated)
         events = [Event("regridded", time, details={"granularity": int(granularity), "from": grid.now})]
         self._chronicle.note(events, coordinator)
@@ -109,8 +110,7 @@ class Live:
             yield from self._catch_up(self.coordinator)
         if not clock.timing.by_tick and (tick := clock.open_tick) is not None:
             self._absorb(clock.edges([tick]), clock.now)
-        for shard in self.shards:
-            shard.intake.bound(clock.ahead_from, ROOM_AHEAD)
+        self.shards.tell(arrivals.bound, clock.ahead_from, ROOM_AHEAD)
 
     def regroup_now(self) -> list[Event]:
         """Group with all that has arrived, leaving the open ticks open."""
@@ -124,8 +124,7 @@ class Live:
         time = float(last[last < edges[-1]].max(initial=clock.end))
         if clock.timing.by_tick:
             then = Moment(clock.now.tick + len(ticks), time)
-            for shard in self.shards:
-                shard.preview(shard.intake.pending.before(edges[-1]), edges, then)
+            self.shards.tell(arrivals.preview, edges, then)
         else:
             self._absorb(edges, Moment(clock.now.tick, time))
         clock.previewed = ticks
@@ -172,21 +171,18 @@ class Live:
 
     def _start(self, model: Model) -> None:
         clock = Clock(model.timing, self.settings.lengths(model.timing.tick.dated)[1])
-        for shard in self.shards:
-            shard.start(model)
-            for batch in shard.intake.pending.batches:
-                clock.occupy(batch.times)
+        self.shards.start(model)
+        clock.expect(chain(*self.shards.ask(arrivals.occupied, model.timing.tick)))
         self.coordinator = Coordinator(self.shards, clock, self.settings.grouping, self.settings.sensitivity)
         self.needed = 0
 
     def _hold(self, readings: Readings) -> None:
-        clock = self.coordinator.clock if self.coordinator else None
-        for shard, batch in self.shards.enrol(readings):
-            batch = shard.intake.hold(
-                batch, *((clock.lead, clock.oldest) if clock else (-math.inf, -math.inf))
-            )
-            if clock:
-                clock.occupy(batch.times)
+        if self.coordinator:
+            clock = self.coordinator.clock
+            ticks = self.shards.route(arrivals.hold, readings, clock.lead, clock.oldest, clock.timing.tick)
+            clock.expect(chain(*ticks))
+        else:
+            self.shards.route(arrivals.hold, readings, -math.inf, -math.inf, None)
         votes = np.count_nonzero(readings.times >= self.due)
         self.needed -= int(votes + (HURRY - 1) * np.count_nonzero(readings.times > self.overdue))
 
@@ -209,5 +205,4 @@ class Live:
         return events
 
     def _absorb(self, edges: Array, then: Moment) -> None:
-        for shard in self.shards:
-            shard.absorb(shard.intake.pending.take_before(edges[-1]), edges, then)
+        self.shards.tell(arrivals.absorb, edges, then)

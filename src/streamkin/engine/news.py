@@ -10,6 +10,7 @@ from streamkin.identity import Change
 from streamkin.results import MEMBER, NO_GROUP, OUTLIER, WARMING, Event, EventKind
 from streamkin.shards import Shards
 from streamkin.shards.membership import Moves
+from streamkin.shards.shard import Shard
 from streamkin.times import Time
 
 STIRRING = 0.4  # of the way to an alarm, from which a stream counts as drifting along with one that alarms
@@ -57,14 +58,16 @@ def of_leaving(kind: EventKind, moves: Moves, time: Time) -> Iterator[Event]:
 
 def of_drift(shards: Shards, next_id: int, time: Time) -> Iterator[Event]:
     """Collect the alarms. Where most of a group is drifting, it is reported in place of its members."""
-    alarms = sorted((alarm for shard in shards for alarm in shard.alarms()), key=lambda alarm: alarm[0])
+    alarms = sorted(
+        (alarm for part in shards.ask(Shard.alarms) for alarm in part), key=lambda alarm: alarm[0]
+    )
     if not alarms:
         return
     sizes = shards.census(next_id).members
-    stirring = sum(shard.stirring(next_id, STIRRING) for shard in shards)
+    stirring = sum(shards.ask(Shard.stirring, next_id, STIRRING))
     hows = {group: how for _, group, how in reversed(alarms) if group != NO_GROUP}
     shared = sorted(group for group in hows if np.asarray(stirring)[group] > max(2, sizes[group] / 2))
-    members = sorted(member for shard in shards for member in shard.restart_drift(shared))
+    members = sorted(member for part in shards.tell(Shard.restart_drift, shared) for member in part)
     for group in shared:
         streams = tuple(stream for stream, own in members if own == group)
         yield Event("group_drifted", time, group=group, details={**hows[group], "streams": streams})

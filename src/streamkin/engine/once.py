@@ -90,8 +90,7 @@ def _timely(
 def _absorb_all(batches: Batches, shards: Shards, model: Model, end: float) -> Clock:
     """For a method that takes readings in any order."""
     clock = Clock(model.timing, None)
-    for shard in shards:
-        shard.start(model)
+    shards.start(model)
     for shard, batch in batches:
         shard.absorb([batch], np.empty(0), Moment(0, end))
     if math.isfinite(model.timing.oldest):
@@ -119,7 +118,7 @@ def _absorb_window(batches: Batches, shards: Shards, model: Model, end: float) -
     model = model.within(len(ticks))
     clock = Clock(model.timing, None)
     clock.take(ticks)
+    shards.start(model)
     for shard in shards:
-        shard.start(model)
         shard.absorb(kept.get(shard, []), clock.edges(ticks), clock.now)
     return clock

@@ -12,7 +12,6 @@ from streamkin.grouping.centres import Centres
 from streamkin.grouping.hubs import Hubs
 from streamkin.profiles import Profiles, mean_profiles
 from streamkin.results import MEMBER, Group, Snapshot
-from streamkin.shards import joined_rows
 
 TYPICAL = 5  # members shown for a group
 PORTRAITS = 4096  # in all; enough for steady bands, and for a map that shows the groups' shapes
@@ -59,7 +58,7 @@ class Peers:
 
     @cached_property
     def rows(self) -> dict[str, Array]:
-        return joined_rows([shard.rows() for shard in self.coordinator.shards])
+        return self.coordinator.shards.rows()
 
     @cached_property
     def groups(self) -> dict[int, Group]:
@@ -94,7 +93,7 @@ class Memo:
         return Memo, ()
 
     def peers(self, coordinator: Coordinator, regroups: int) -> Peers:
-        stamp = regroups, coordinator.clock.now, sum(shard.intake.absorbed for shard in coordinator.shards)
+        stamp = regroups, coordinator.clock.now, coordinator.shards.totals().absorbed
         if self._kept is None or self._kept[0] != stamp:
             self._kept = stamp, Peers(coordinator)
         return self._kept[1]

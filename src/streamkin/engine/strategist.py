@@ -12,7 +12,7 @@ from streamkin.identity import Change, Identity, Proposal
 from streamkin.pace import Waits
 from streamkin.profiles import Profiles
 from streamkin.results import MEMBER, NO_GROUP
-from streamkin.shards import Shards
+from streamkin.shards import Shards, questions
 from streamkin.shards.membership import index_of
 from streamkin.shards.obeying import Ruling
 from streamkin.shards.shard import Census
@@ -63,7 +63,7 @@ class Strategist:
     def _row(self, key: np.uint64, ids: Array) -> tuple[Array, ...] | None:
         """A member's row of a sample, if it can still be compared."""
         keys = np.array([key])
-        row, profile = self.shards.owner(keys).look_up(keys) or ({}, None)
+        row, profile = self.shards.ask_owner(questions.look_up, keys) or ({}, None)
         if profile is None or row["state"][0] != MEMBER:
             return None
         return keys, index_of(row["group"], ids), *profile

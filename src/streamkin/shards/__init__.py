@@ -1,12 +1,14 @@
-"""Shards own all that is kept per stream. `Shards` routes readings to them, and joins what they answer.
+"""Shards own all that is kept per stream. `Shards` is the engine's only way to them.
 
+A call is a method of `Shard`, or a module's function that takes one first. It may run on another machine, so
+it takes and returns plain data, of bounded size but for readings, changes and the rows that a user asks for.
 No floating-point sum crosses shards, and samples are chosen by key, so their number changes no result.
-One shard uses all the cores of a machine.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar, TypeVarTuple, cast
 
 import numpy as np
 
@@ -15,71 +17,93 @@ from streamkin.keys import keys_of
 from streamkin.methods import Model
 from streamkin.readings import Batch, Readings
 from streamkin.results import Counts
+from streamkin.shards import arrivals, questions
+from streamkin.shards.arrivals import Totals
+from streamkin.shards.hosts import Host, Local
 from streamkin.shards.intake import NAMED
 from streamkin.shards.membership import Moves
 from streamkin.shards.sampling import lowest_keys
 from streamkin.shards.shard import Census, Detail, Shard
 
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
+
 
 class Shards:
-    def __init__(self, count: int = 1) -> None:
-        self._shards = [Shard() for _ in range(count)]
+    model: Model
+    """Set by `start`."""
+
+    def __init__(self, host: Host | None = None) -> None:
+        self.host = host or Local()
+
+    def ask(self, call: Callable[[Shard, *Args], T], *args: *Args) -> list[T]:
+        """Each shard's answer. The call must change nothing that a later answer depends on."""
+        return self.host.run(call, dict.fromkeys(range(len(self.host)), args), False)
+
+    def tell(self, call: Callable[[Shard, *Args], T], *args: *Args) -> list[T]:
+        """Change each shard. The call may be replayed, so only the shard and `args` may bear on it."""
+        return self.host.run(call, dict.fromkeys(range(len(self.host)), args), True)
+
+    def ask_owner(self, call: Callable[[Shard, Array, *Args], T], key: Array, *args: *Args) -> T:
+        """The answer of the shard that holds the one stream in `key`."""
+        return self.host.run(call, {int(self._owners(key)[0]): (key, *args)}, False)[0]
+
+    def route(
+        self, call: Callable[[Shard, Array, Readings, *Args], T], readings: Readings, *args: *Args
+    ) -> list[T]:
+        """Tell each shard of the readings that fall to it, and of their keys."""
+        parts = {number: (*part, *args) for number, part in enumerate(self._parts(readings))}
+        return self.host.run(call, parts, True)
+
+    def start(self, model: Model) -> None:
+        self.tell(Shard.start, model)
+        self.model = model
+
+    def adopt(self, model: Model) -> None:
+        self.tell(Shard.adopt, model)
+        self.model = model
 
     def __iter__(self) -> Iterator[Shard]:
-        return iter(self._shards)
-
-    @property
-    def model(self) -> Model:
-        return self._shards[0].view.model
+        return iter(cast(Local, self.host).shards)
 
     def enrol(self, readings: Readings) -> Iterator[tuple[Shard, Batch]]:
-        """Hand each shard its readings, and yield them as it knows them."""
-        keys = keys_of(readings.streams)
-        if len(self._shards) == 1:
-            yield self._shards[0], self._shards[0].enrol(keys, readings)
-            return
-        owners = self._owners(keys)
-        for number, shard in enumerate(self._shards):
-            rows = np.flatnonzero(owners == number)
-            part = replace(
-                readings,
-                streams=readings.streams.take(rows),
-                times=readings.times[rows],
-                values=tuple(values[rows] for values in readings.values),
-                dropped={} if number else readings.dropped,
-            )
-            yield shard, shard.enrol(keys[rows], part)
-
-    def owner(self, key: Array) -> Shard:
-        return self._shards[int(self._owners(key)[0])]
+        """Hand each local shard its readings, and yield them as it knows them."""
+        return zip(self, self.route(Shard.enrol, readings), strict=True)
 
     def held(self) -> list[Batch]:
         """The pending readings, by key."""
-        return [
-            replace(batch, streams=shard.registry.table.keys[batch.streams])
-            for shard in self
-            for batch in shard.intake.pending.batches
-        ]
+        return [batch for part in self.ask(arrivals.held) for batch in part]
 
     def column(self, name: str) -> Array:
         """One of the registries' columns, for all streams."""
-        return np.concatenate([shard.registry.store[name][shard.registry.table.used] for shard in self])
+        return np.concatenate(self.ask(arrivals.column, name))
 
     def census(self, next_id: int) -> Census:
-        return Census(*np.sum([shard.census(next_id) for shard in self], axis=0))
+        parts = self.ask(Shard.census, next_id)
+        return parts[0] if len(parts) == 1 else Census(*np.sum(parts, axis=0))
 
     def sample(self, ids: Array, quota: int, detail: Detail) -> list[Array]:
         """As `Shard.sample`, in the order of the keys."""
-        parts = [shard.sample(ids, quota, detail) for shard in self]
-        keys, labels, *details = (
-            parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-        )
-        rows = lowest_keys(keys, labels, len(ids) + 1, quota)
-        rows = rows[np.argsort(keys[rows])]
-        return [column[rows] for column in (keys, labels, *details)]
+        if len(self.host) == 1:
+            columns = self.ask(Shard.sample, ids, quota, detail)[0]
+        else:  # the keys first, so that only the streams that make the sample send their details
+            keys, labels = _joined(self.ask(Shard.sample, ids, quota, "nothing"))
+            rows = np.sort(lowest_keys(keys, labels, len(ids) + 1, quota))
+            keys, labels, owners = keys[rows], labels[rows], self._owners(keys[rows])
+            wanted = {number: (keys[owners == number], detail) for number in range(len(self.host))}
+            columns = keys, labels, *_joined(self.host.run(Shard.details, wanted, False))
+        order = np.argsort(columns[0])
+        return [column[order] for column in columns]
+
+    def rows(self) -> dict[str, Array]:
+        """Of all streams."""
+        return joined_rows(self.ask(questions.rows))
+
+    def totals(self) -> Totals:
+        return Totals(*map(sum, zip(*self.ask(arrivals.totals), strict=True)))
 
     def counts(self, ahead_from: float) -> Counts:
-        parts = [shard.intake.counts(ahead_from) for shard in self]
+        parts = self.ask(arrivals.counts, ahead_from)
         reasons = {reason for part in parts for reason in part.named}
         return Counts(
             received=sum(part.received for part in parts),
@@ -92,15 +116,29 @@ class Shards:
             },
         )
 
+    def _parts(self, readings: Readings) -> Iterator[tuple[Array, Readings]]:
+        keys = keys_of(readings.streams)
+        if len(self.host) == 1:
+            yield keys, readings
+            return
+        owners = self._owners(keys)
+        for number in range(len(self.host)):
+            rows = np.flatnonzero(owners == number)
+            yield keys[rows], replace(readings.take(rows), dropped={} if number else readings.dropped)
+
     def _owners(self, keys: Array) -> Array:
         # The middle bits: tables use the low ones, and samples the high ones.
-        owners: Array = (keys >> np.uint64(24)) % np.uint64(len(self._shards))
+        owners: Array = (keys >> np.uint64(24)) % np.uint64(len(self.host))
         return owners
+
+
+def _joined(parts: Sequence[Sequence[Array]]) -> list[Array]:
+    return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
 
 def joined_moves(parts: Sequence[Moves]) -> Moves:
     """In the order of the ids."""
-    moves = Moves(*map(np.concatenate, zip(*parts, strict=True)))
+    moves = Moves(*_joined(parts))
     order = np.argsort(moves.streams, kind="stable")
     return Moves(*(column[order] for column in moves))
 

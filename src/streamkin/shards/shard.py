@@ -21,7 +21,7 @@ from streamkin.shards.registry import Registry, raise_to_latest
 from streamkin.shards.sampling import lowest_keys
 from streamkin.store import Store
 
-Detail = Literal["profiles", "wiggles", "evidence", "portraits"]
+Detail = Literal["nothing", "profiles", "wiggles", "evidence", "portraits"]
 
 
 @dataclass
@@ -49,7 +49,8 @@ class Shard:
         self.intake = Intake(self.registry)
         self.members = Store(membership.COLUMNS)
         self._views: list[View] = []  # the lasting one, and perhaps a preview
-        self._ready = np.empty(0, np.int64)
+        self.ready = np.empty(0, np.int64)
+        """The slots that had a profile at the last regroup."""
 
     # Readings in
 
@@ -86,7 +87,7 @@ class Shard:
 
     # Regrouping
 
-    def age(self, silent_since: float, gone_since: float, time: float, *, once: bool) -> tuple[Moves, Moves]:
+    def age(self, silent_since: float, gone_since: float, time: float, once: bool) -> tuple[Moves, Moves]:
         """Note which streams are ready. Return those that have just gone stale, and those retired."""
         members, seen = self.members, self.members["seen"]
         # A stream whose readings were all dropped starts to age once time has passed them.
@@ -95,7 +96,7 @@ class Shard:
         seen[unseen] = np.where(once & np.isfinite(last[unseen]), last[unseen], time)
         ready = self.view.model.ready(self.view.state, self.view.now)
         silent = (seen < silent_since) & (~ready if once else True)
-        self._ready = np.flatnonzero(ready & ~silent)
+        self.ready = np.flatnonzero(ready & ~silent)
         slots = np.flatnonzero(silent)
         slots = slots[np.isin(members["state"][slots], [WARMING] if once else [MEMBER, OUTLIER])]
         stale = self._leaving(slots)
@@ -110,7 +111,7 @@ class Shard:
 
     def census(self, next_id: int) -> Census:
         groups = np.where(self.members["state"] == MEMBER, self.members["group"], next_id)
-        return Census(*(np.bincount(each, minlength=next_id + 1) for each in (groups, groups[self._ready])))
+        return Census(*(np.bincount(each, minlength=next_id + 1) for each in (groups, groups[self.ready])))
 
     def reporting(self) -> int:
         """How many streams have had a reading taken in."""
@@ -121,43 +122,41 @@ class Shard:
 
         A label is a place among `ids`, and `len(ids)` for none.
         """
-        view, slots = self.view, self._ready
+        slots = self.ready
         labels = np.where(self.members["state"] == MEMBER, index_of(self.members["group"], ids), -1)[slots]
         labels[labels < 0] = len(ids)
         rows = lowest_keys(self.registry.table.keys[slots], labels, len(ids) + 1, quota)
         slots = slots[rows]
-        details: tuple[Any, ...]
-        if detail == "profiles":
-            details = self._profiles(slots)
-        elif detail == "portraits":
-            details = (view.model.portraits(view.state, slots, view.now),)
-        elif detail == "wiggles":
-            details = self._wiggles(slots), *(self.members[name][slots] for name in ("kin", "bond", "lonely"))
-        else:
-            details = (view.model.evidence(view.state, slots, view.now),)
-        return self.registry.table.keys[slots], labels[rows], *details
+        return self.registry.table.keys[slots], labels[rows], *self._details(slots, detail)
+
+    def details(self, keys: Array, detail: Detail) -> tuple[Array, ...]:
+        """Of these streams, which are ready."""
+        return self._details(self.registry.table.find(keys).astype(np.int64), detail)
+
+    def profiles(self, slots: Array) -> Profiles:
+        return self.view.model.profiles(self.view.state, slots, self.view.now)
 
     def check_kin(self, landmarks: kin.Landmarks, tick: int) -> None:
         keys, window = self.registry.table.keys, self.view.model.timing.window
 
         def check(block: slice) -> None:
-            slots = self._ready[block]
+            slots = self.ready[block]
             kin.check(self.members, slots, keys[slots], self._wiggles(slots), landmarks, tick, window)
 
-        in_blocks(check, len(self._ready), landmarks.wiggles.shape[1])
+        in_blocks(check, len(self.ready), landmarks.wiggles.shape[1])
 
     def assign(self, verdict: Verdict, tick: int, time: float, ruling: Ruling | None = None) -> Moves:
         def judged(streams: Standing) -> Judgement:
             if ruling:
-                return obey(streams, self.registry.table.keys, self._profiles, ruling)
-            return judge(streams, self._profiles, verdict)
+                return obey(streams, self.registry.table.keys, self.profiles, ruling)
+            return judge(streams, self.profiles, verdict)
 
-        moves = membership.assign(self.members, self._ready, judged, verdict, tick, time)
+        moves = membership.assign(self.members, self.ready, judged, verdict, tick, time)
         return moves._replace(streams=self.registry.store["id"][moves.streams])
 
     def rename(self, old: Array, new: Array) -> Moves:
         """Give the groups other ids, and return the place of every ready stream."""
-        members, slots = self.members, self._ready
+        members, slots = self.members, self.ready
         renamed = np.append(new, NO_GROUP)[index_of(members["group"], old)]
         members["group"][:] = np.where(members["state"] == MEMBER, renamed, NO_GROUP)
         return self._leaving(slots)._replace(group=members["group"][slots])
@@ -187,46 +186,27 @@ class Shard:
             drift.restart(state, np.union1d(slots, np.flatnonzero(drift.pressure(state) >= 1)))
         return list(zip(self.registry.ids(slots), own[slots].tolist(), strict=True))
 
-    # Questions
-
-    def rows(self, slots: Array | None = None) -> dict[str, Array]:
-        slots = np.flatnonzero(self.registry.table.used) if slots is None else slots
-        columns = {
-            name: self.members[name][slots] for name in ("state", "group", "score", "since", "lonely", "seen")
-        }
-        return {"id": self.registry.store["id"][slots], "key": self.registry.table.keys[slots], **columns}
-
-    def look_up(self, key: Array) -> tuple[dict[str, Array], Profiles | None] | None:
-        """One stream's row, and its profile if it has one."""
-        slots = self.registry.table.find(key)
-        if slots[0] < 0:
-            return None
-        return self.rows(slots), self._profiles(slots) if slots[0] in self._ready else None
-
-    def portrait(self, key: Array) -> Array:
-        """Of a stream that has a profile."""
-        cells = self.view.model.portraits(self.view.state, self.registry.table.find(key), self.view.now)
-        return np.asarray(cells[0])
-
-    def nearest(self, profile: Array, count: int) -> dict[str, Array]:
-        slots, distance = self._ready, np.empty(len(self._ready))
-
-        def measure(block: slice) -> None:
-            cells = self._profiles(slots[block]).cells
-            distance[block] = self.view.model.ruler.to_all(cells, profile)[:, 0]
-
-        in_blocks(measure, len(slots), profile.size)
-        best = np.lexsort((self.registry.table.keys[slots], distance))[:count]
-        return self.rows(slots[best]) | {"distance": distance[best]}
-
     def _feed(self, batches: Sequence[Batch], edges: Array, then: Moment) -> None:
         self.view.model.absorb(self.view.state, batches, edges, self.view.now)
         self.view.now = then
         for batch in batches:
             raise_to_latest(self.members["seen"], batch)
 
-    def _profiles(self, slots: Array) -> Profiles:
-        return self.view.model.profiles(self.view.state, slots, self.view.now)
+    def _details(self, slots: Array, detail: Detail) -> tuple[Array, ...]:
+        view = self.view
+        match detail:
+            case "nothing":
+                return ()
+            case "profiles":
+                return self.profiles(slots)
+            case "portraits":
+                return (view.model.portraits(view.state, slots, view.now),)
+            case "wiggles":
+                return self._wiggles(slots), *(
+                    self.members[each][slots] for each in ("kin", "bond", "lonely")
+                )
+            case "evidence":
+                return (view.model.evidence(view.state, slots, view.now),)
 
     def _wiggles(self, slots: Array) -> Array:
         return self.view.model.wiggles(self.view.state, slots, self.view.now)
