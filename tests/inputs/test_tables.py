@@ -1,4 +1,5 @@
 from datetime import date, datetime
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -66,13 +67,13 @@ def test_values_and_ids_are_not_copied():
     assert chunk.streams.buffers()[2].address == table["stream"].chunk(0).buffers()[2].address
 
 
-@pytest.mark.parametrize("dtype", [str, object])
-def test_ids_changed_in_place_are_read_afresh(dtype):
-    ids = np.array([f"s{i:04}" for i in range(2000)], dtype)
+@pytest.mark.parametrize("form", [np.array, partial(np.array, dtype=object), list])
+def test_ids_changed_in_place_are_read_afresh(form):
+    ids = form([f"s{i:04}" for i in range(2000)])
     batch = {"stream": ids, "time": 1, "value": np.zeros(2000)}
     load(batch)
     ids[-1] = "new"
-    assert next(iter(load(batch))).streams.to_pylist() == ids.tolist()
+    assert next(iter(load(batch))).streams.to_pylist() == list(ids)
 
 
 def test_a_row_with_a_null_channel_keeps_the_layout():
@@ -92,6 +93,23 @@ def test_empty_cells_of_a_wide_table_are_no_readings(read):
 def test_a_frame_of_many_columns_of_mixed_types(read):
     frame = pd.DataFrame({f"s{i:02}": pd.Series([i], dtype=["f8", "i4", "Int64"][i % 3]) for i in range(50)})
     assert read(frame.assign(time=5)) == [(f"s{i:02}", 5.0, i) for i in range(50)]
+
+
+@pytest.mark.parametrize("form", [dict, pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])
+def test_many_columns_are_read_as_few_are(read, form):
+    table = {f"s{i:02}": [None if i == 3 else i + 0.5, -1.0] for i in range(50)}
+    table |= {"s10": [7, 8], "time": DAYS, "note": ["a", "b"], "s99": [1.5, None]}
+    names = sorted(table.keys() - {"time", "note"})
+    one_by_one = [row for name in names for row in read({"time": DAYS, name: table[name]})]
+    assert read(form(table), ignore="note") == one_by_one
+    assert read(form(table), ignore=["note", "s10"]) == [row for row in one_by_one if row[0] != "s10"]
+    with pytest.raises(InputError, match='"note", row 0'):
+        load(form(table), Layout(values=["s00", "note"]))
+
+
+def test_a_tick_of_many_single_values(read):
+    tick = {f"s{i:02}": i + 0.5 for i in range(50)} | {"time": 3, "s07": None, "s08": 8}
+    assert read(tick) == [(name, 3, value) for name, value in tick.items() if name not in ("time", "s07")]
 
 
 def test_two_levels_of_columns_are_channels_and_streams(read):
@@ -135,6 +153,10 @@ def test_no_rows_give_no_chunks(empty):
 def test_large_tables_come_in_chunks():
     data = load({"time": np.arange(800_000), "a": np.ones(800_000), "b": np.ones(800_000)})
     assert [len(chunk) for chunk in data] == [1 << 20, 1_600_000 - (1 << 20)]
+    cells = np.arange(1_500_000.0).reshape(-1, 100)
+    first, second = load(pd.DataFrame(cells))
+    assert len(first) + len(second) == cells.size
+    assert np.array_equal(second.values[0], cells[second.times.astype(int), second.streams.to_numpy(False)])
 
 
 @pytest.mark.parametrize(

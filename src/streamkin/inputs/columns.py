@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
+from copy import copy
 from numbers import Real
 from typing import Any
 
@@ -15,8 +16,8 @@ from streamkin.errors import InputError
 from streamkin.inputs.table import Column, as_arrow
 
 # A live fleet sends the same ids at every tick, and comparing them is ten times quicker than converting.
-_REMEMBERED_ROWS = range(1_000, 2_000_001)  # Fewer convert quickly; more would pin too much memory.
-_recent: deque[tuple[NDArray[Any], pa.Array]] = deque(maxlen=2)
+_REMEMBERED_ROWS = range(200, 2_000_001)  # Fewer convert quickly; more would pin too much memory.
+_recent: deque[tuple[Any, pa.Array]] = deque(maxlen=2)
 
 
 def from_python(cells: Any, name: Hashable) -> "Column | None":
@@ -48,24 +49,18 @@ def from_pandas(series: Any) -> Column:
     return _from_objects(cells)
 
 
+def repeated(cell: object, rows: int) -> Column:
+    """A column of one value."""
+    if type(cell) is int and cell.bit_length() < 64:
+        return np.full(rows, cell)
+    one = _from_list([cell])
+    return one.repeat(rows) if isinstance(one, np.ndarray) else one.take(np.zeros(rows, np.intp))
+
+
 def _from_numpy(cells: NDArray[Any]) -> Column:
     if cells.dtype.kind in "fiuMmb":
         return cells if cells.dtype.isnative else cells.astype(cells.dtype.newbyteorder())
-    if cells.dtype.kind not in "UO" or len(cells) not in _REMEMBERED_ROWS:
-        return _from_objects(cells)
-    for earlier, converted in tuple(_recent):
-        if earlier.dtype == cells.dtype and earlier.shape == cells.shape and _same(earlier, cells):
-            return converted
-    converted = _from_objects(cells)
-    if isinstance(converted, pa.StringArray):
-        _recent.append((cells.copy(), converted))
-    return converted
-
-
-def _same(first: NDArray[Any], second: NDArray[Any]) -> bool:
-    if first.dtype.kind == "O":  # The very same strings, which cannot have changed.
-        return first.tobytes() == second.tobytes()
-    return np.array_equal(first.view(np.uint32), np.ascontiguousarray(second).view(np.uint32))
+    return _remembered(cells) if cells.dtype.kind in "UO" else _from_objects(cells)
 
 
 def _from_list(cells: Any) -> Column:
@@ -73,7 +68,31 @@ def _from_list(cells: Any) -> Column:
         with suppress(ValueError):
             if (array := np.array(cells)).dtype.kind in "fM" and array.ndim == 1:
                 return array  # Ten times quicker than Arrow for the short lists of a wide table.
-    return _from_objects(cells)
+    return _remembered(cells) if len(cells) and isinstance(cells[0], str) else _from_objects(cells)
+
+
+def _remembered(cells: Any) -> Column:
+    if len(cells) not in _REMEMBERED_ROWS:
+        return _from_objects(cells)
+    for earlier, converted in tuple(_recent):
+        if type(earlier) is type(cells) and len(earlier) == len(cells) and _same(earlier, cells):
+            return converted
+    converted = _from_objects(cells)
+    if isinstance(converted, pa.StringArray):
+        _recent.append((copy(cells), converted))
+    return converted
+
+
+def _same(first: Any, second: Any) -> bool:
+    if not isinstance(first, np.ndarray):
+        with suppress(TypeError, ValueError):  # pandas.NA, for one, is neither equal nor unequal.
+            return bool(first == second)
+        return False
+    if first.dtype != second.dtype:
+        return False
+    if first.dtype.kind == "O":  # The very same strings, which cannot have changed.
+        return bool(first.tobytes() == second.tobytes())
+    return np.array_equal(first.view(np.uint32), np.ascontiguousarray(second).view(np.uint32))
 
 
 def _from_objects(cells: Any) -> Column:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from streamkin.inputs import dates
 from streamkin.inputs.layout import Layout
 from streamkin.inputs.numbers import NUMBER, gaps
-from streamkin.inputs.table import Column, Kind, decoded
+from streamkin.inputs.table import Block, Column, Kind, decoded
 
 _PEEK_ROWS = 8  # Enough to tell whether text spells times; cheap enough for every tick.
 _NUMPY_KINDS: dict[str, Kind] = {
@@ -79,10 +79,13 @@ def spread(column: Column, most: int) -> list[str]:
 
 def typed_kinds(names: Sequence[Hashable], columns: Sequence[Column], layout: Layout) -> tuple[Kind, ...]:
     ids = layout.stream or ("stream",)
-    return tuple(
-        "text" if name in ids else kind_of_typed(column, layout)
-        for name, column in zip(names, columns, strict=True)
-    )
+    if not isinstance(columns, Block):
+        pairs = zip(names, columns, strict=True)
+        return tuple(["text" if name in ids else kind_of_typed(column, layout) for name, column in pairs])
+    kinds = [kind_of_column(columns.cells)] * len(columns)
+    for i in (*columns.others, *(names.index(name) for name in ids if name in names)):
+        [kinds[i]] = typed_kinds([names[i]], [columns[i]], layout)
+    return tuple(kinds)
 
 
 def kind_of_typed(column: Column, layout: Layout) -> Kind:

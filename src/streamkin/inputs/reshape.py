@@ -13,7 +13,7 @@ from streamkin.inputs.ids import to_ids
 from streamkin.inputs.layout import Layout, quoted
 from streamkin.inputs.numbers import to_numbers
 from streamkin.inputs.plan import ABSENT, Plan
-from streamkin.inputs.table import CellError, Column, Floats, Mask, Table, as_arrow, as_mask, is_text
+from streamkin.inputs.table import Block, CellError, Column, Floats, Mask, Table, as_arrow, as_mask, is_text
 from streamkin.inputs.times import to_times
 from streamkin.readings import Readings
 
@@ -123,9 +123,7 @@ def _numbers(
     table: Table, plan: Plan, positions: Sequence[int], layout: Layout, needed: Mask | None
 ) -> Floats:
     """Some columns' numbers, end to end."""
-    gap = np.full(table.length, np.nan) if ABSENT in positions else None
-    columns = [gap if i == ABSENT else table.columns[i] for i in positions]
-    joined = _end_to_end(columns)
+    joined = _end_to_end(table, positions)
     if joined is None:
         rows = None if needed is None else needed[: table.length]
         return np.concatenate([_numbers(table, plan, [i], layout, rows) for i in positions])
@@ -136,8 +134,13 @@ def _numbers(
         raise _located(error.problem, table, plan, [positions[column]], row) from None
 
 
-def _end_to_end(columns: list[Column]) -> "Column | None":
+def _end_to_end(table: Table, positions: Sequence[int]) -> "Column | None":
     """One column from many of like type, so that thousands of them are converted in one call."""
+    gap = np.full(table.length, np.nan) if ABSENT in positions else None
+    block = table.columns if isinstance(table.columns, Block) and gap is None else None
+    if block and (cells := block.end_to_end(positions)) is not None:
+        return cells
+    columns: list[Column] = [gap if i == ABSENT else table.columns[i] for i in positions]
     if len(columns) == 1:
         return columns[0]
     with suppress(TypeError, pa.ArrowInvalid):

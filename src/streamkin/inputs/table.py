@@ -30,6 +30,33 @@ class Header(NamedTuple):
     """The names of the two levels, if there are two."""
 
 
+class Block(Sequence[Column]):
+    """The columns of a wide table, which are too many to handle one by one.
+
+    Each is a row of `cells`, but for the `others`, which stand at the positions `apart`.
+    """
+
+    def __init__(self, cells: NDArray[Any], apart: Sequence[int], others: Sequence[Column]) -> None:
+        self.cells, self.others = cells, dict(zip(apart, others, strict=True))
+        self._rows = np.arange(len(cells) + len(apart))
+        self._rows -= np.searchsorted(apart, self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, position: Any) -> Any:
+        return self.others[position] if position in self.others else self.cells[self._rows[position]]
+
+    def cut(self, rows: slice) -> "Block":
+        return Block(self.cells[:, rows], list(self.others), [own[rows] for own in self.others.values()])
+
+    def end_to_end(self, positions: Sequence[int]) -> NDArray[Any] | None:
+        """Some columns as one, if they are all among the cells."""
+        if not self.others.keys().isdisjoint(positions):
+            return None
+        return self.cells[self._rows[np.fromiter(positions, np.intp, len(positions))]].ravel()
+
+
 class Table(NamedTuple):
     columns: Sequence[Column]
     length: int
@@ -41,7 +68,10 @@ class Table(NamedTuple):
     def cut(self, start: int, length: int) -> "Table":
         if length >= self.length:
             return self
-        columns = [column[start : start + length] for column in self.columns]
+        rows = slice(start, start + length)
+        columns = (
+            self.columns.cut(rows) if isinstance(self.columns, Block) else [c[rows] for c in self.columns]
+        )
         return Table(columns, min(length, self.length - start), self.first_row + start, self.from_text)
 
 

@@ -22,6 +22,7 @@ _EXCEL_DAYS = (29_000, 73_000)  # The same years, as a spreadsheet counts them.
 _EXCEL_1970 = 25_569
 _PACKED = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:(\d\d)(\d\d)(\d\d)?)?$"
 _ISO_TYPES = (pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.timestamp("ns"), pa.timestamp("ns", "UTC"))
+_NOT_A_TIME = np.datetime64("NaT", "us").view(np.int64)  # The least of all counts.
 _PROBE_ROWS = 64  # Arrow is slow to fail a cast, so a few rows try it first.
 
 
@@ -78,8 +79,11 @@ def _microseconds(moments: NDArray[Any]) -> Floats:
     if unit not in _MICROSECONDS:
         moments, unit = moments.astype("datetime64[us]"), "us"
     counts = moments.view(np.int64)
-    micros = np.asarray(counts // 1000 if unit == "ns" else counts * _MICROSECONDS[unit], np.float64)
-    micros[np.isnat(moments)] = np.nan
+    micros = (counts // 1000 if unit == "ns" else counts).astype(np.float64)
+    if _MICROSECONDS[unit] > 1:
+        micros *= _MICROSECONDS[unit]
+    if len(counts) and counts.min() == _NOT_A_TIME:
+        micros[counts == _NOT_A_TIME] = np.nan
     return micros
 
 
