@@ -7,12 +7,13 @@ were cut into batches.
 import bisect
 import math
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from streamkin.compiled import Array
 from streamkin.methods import Moment, Timing
+from streamkin.poll import Poll
 
 PATIENCE = 30  # steps that the clock waits for streams which have fallen silent
 RETIREMENT = 4  # windows of silence after which a stream is forgotten
@@ -78,24 +79,22 @@ class Clock:
         first = self.open_tick
         self.waiting = sorted({*self.waiting, *(tick for tick in ticks if first is None or tick >= first)})
 
-    def vote(self, last: Array, heard: Array) -> int:
+    def vote(self, poll: Callable[[float, float], Poll]) -> int:
         """Move the watermark to where most streams are, and say how many readings it may take to end a tick.
 
-        For each stream, `last` is its latest time, and `heard` is where the fleet was when it last reported.
+        `poll(since, low)` is of the latest times of the streams heard from since the fleet was at `since`.
         """
-        if len(last):
-            self._find_lead(last)
-        while True:
-            voting = last >= self.watermark - self.patience
-            last, heard = last[voting], heard[voting]
-            if len(last) == 0:
-                return 1
-            passed = _most_have_passed(last)
+        last = poll(-math.inf, self.watermark - self.patience)
+        if last.count:
+            self._find_lead(last.at(max(0, last.count - 2)), last.at(last.count - 1))
+        while voters := last.count - last.before(least := self.watermark - self.patience):
+            passed = last.median(least)
             if self.lead - passed > self.patience:
-                passed = _most_have_passed(last[heard >= self._frontier(last, passed) - self.patience])
+                passed = poll(self._frontier(last, voters, passed) - self.patience, least).median(least)
             if passed - self.lateness <= self.watermark:
-                return max(1, len(last) // 2 + 1 - int(np.sum(last >= self.due)))
+                return max(1, voters // 2 + 1 - (last.count - last.before(self.due)))
             self.watermark = passed - self.lateness
+        return 1
 
     def over(self) -> list[int]:
         """The waiting ticks that are over, up to the next regroup."""
@@ -135,9 +134,8 @@ class Clock:
         """The start of the last so many occupied ticks."""
         return self.timing.tick.edge(self.recent[-ticks]) if ticks <= len(self.recent) else -math.inf
 
-    def _find_lead(self, last: Array) -> None:
+    def _find_lead(self, second: float, first: float) -> None:
         """One stream alone may be wrong. But once it has long been the only one to go on, it is believed."""
-        second, first = np.sort(np.partition(last, -min(2, len(last)))[-2:])[[0, -1]].tolist()
         if second != self._stalled[0]:
             self._stalled = second, first
         self.lead = first if first - self._stalled[1] > self.patience else second
@@ -145,17 +143,12 @@ class Clock:
     def _period_end(self, tick: int) -> int:
         return (tick // self.timing.every + 1) * self.timing.every
 
-    def _frontier(self, last: Array, passed: float) -> float:
+    def _frontier(self, last: Poll, voters: int, passed: float) -> float:
         """How far the fleet has really come, if the streams that are behind have stopped."""
-        leaders = min(len(last), max(2, math.ceil(LEADERS * len(last))))
+        leaders = min(voters, max(2, math.ceil(LEADERS * voters)))
         unbroken = passed
         for tick in self.waiting:
             if self.timing.tick.start(tick) > unbroken + self.patience:
                 break
             unbroken = max(unbroken, self.timing.tick.start(tick + 1))
-        return max(float(np.partition(last, -leaders)[-leaders]), min(self.lead, unbroken))
-
-
-def _most_have_passed(times: Array) -> float:
-    middle = (len(times) - 1) // 2
-    return float(np.partition(times, middle)[middle])
+        return max(last.at(last.count - leaders), min(self.lead, unbroken))

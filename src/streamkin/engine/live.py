@@ -105,7 +105,7 @@ class Live:
             return
         clock = self.coordinator.clock
         if self.needed <= 0:
-            self.needed = clock.vote(self.shards.column("last"), self.shards.column("heard"))
+            self.needed = clock.vote(self.shards.poll)
             self.due, self.overdue = clock.due, clock.ahead_from
             yield from self._catch_up(self.coordinator)
         if not clock.timing.by_tick and (tick := clock.open_tick) is not None:
@@ -120,8 +120,8 @@ class Live:
         clock = self.coordinator.clock
         if not (ticks := clock.until(clock.end)):
             return events
-        edges, last = clock.edges(ticks), self.shards.column("last")
-        time = float(last[last < edges[-1]].max(initial=clock.end))
+        edges = clock.edges(ticks)
+        time = max(clock.end, *self.shards.ask(arrivals.latest_before, edges[-1]))
         if clock.timing.by_tick:
             then = Moment(clock.now.tick + len(ticks), time)
             self.shards.tell(arrivals.preview, edges, then)

@@ -8,6 +8,7 @@ No floating-point sum crosses shards, and samples are chosen by key, so their nu
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar, TypeVarTuple, cast
 
 import numpy as np
@@ -15,6 +16,7 @@ import numpy as np
 from streamkin.compiled import Array
 from streamkin.keys import keys_of
 from streamkin.methods import Model
+from streamkin.poll import Poll
 from streamkin.readings import Batch, Readings
 from streamkin.results import Counts
 from streamkin.shards import arrivals, questions
@@ -74,9 +76,9 @@ class Shards:
         """The pending readings, by key."""
         return [batch for part in self.ask(arrivals.held) for batch in part]
 
-    def column(self, name: str) -> Array:
-        """One of the registries' columns, for all streams."""
-        return np.concatenate(self.ask(arrivals.column, name))
+    def poll(self, since: float, least: float) -> Poll:
+        """As `Clock.vote` wants it."""
+        return Poll(lambda low, high: self.ask(arrivals.tally, since, low, high), least)
 
     def census(self, next_id: int) -> Census:
         parts = self.ask(Shard.census, next_id)

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamkin.compiled import Array
 from streamkin.methods import Moment
+from streamkin.poll import Tally
 from streamkin.readings import Batch, Readings
 from streamkin.results import Counts
 from streamkin.shards.shard import Shard
@@ -49,8 +50,14 @@ def held(shard: Shard) -> list[Batch]:
     return [replace(batch, streams=keys[batch.streams]) for batch in shard.intake.pending.batches]
 
 
-def column(shard: Shard, name: str) -> Array:
-    return np.asarray(shard.registry.store[name][shard.registry.table.used])
+def tally(shard: Shard, since: float, low: float, high: float) -> Tally:
+    """Of the latest time of each stream that has reported since the fleet was at `since`."""
+    return Tally.of(shard.registry.latest(since), low, high)
+
+
+def latest_before(shard: Shard, time: float) -> float:
+    last = shard.registry.store["last"]
+    return float(last[last < time].max(initial=-np.inf))
 
 
 def totals(shard: Shard) -> Totals:

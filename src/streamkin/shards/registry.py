@@ -34,6 +34,15 @@ class Registry:
         ids: list[StreamId] = self.store["id"][slots].tolist()
         return ids
 
+    def latest(self, since: float) -> Array:
+        """In rising order, the latest times of the streams heard from since the fleet was at `since`."""
+        last, wanted = self.store["last"], self.table.used
+        if since > -np.inf:
+            wanted = wanted & (self.store["heard"] >= since)
+        times = last.copy() if np.count_nonzero(wanted) == len(last) else last[wanted]
+        times.sort()
+        return times
+
     def stamp(self, batch: Batch, lead: float) -> None:
         raise_to_latest(self.store["last"], batch)
         raise_to_latest(self.store["heard"], batch, lead)
