@@ -211,12 +211,14 @@ class Snapshot:
     @property
     def outliers(self) -> list[StreamId]:
         """Farthest first."""
-        rows = self._table.filter(pc.field("state") == "outlier")
+        rows = self._table.filter(pc.equal(self._table["state"], "outlier"))
         outliers: list[StreamId] = rows.sort_by([("score", "descending")])["stream"].to_pylist()
         return outliers
 
     def members(self, group: int) -> list[StreamId]:
-        members: list[StreamId] = self._table.filter(pc.field("group") == group)["stream"].to_pylist()
+        members: list[StreamId] = (
+            self._table["stream"].filter(pc.equal(self._table["group"], group)).to_pylist()
+        )
         return members
 
     def neighbours(self, stream: StreamId, count: int = 5) -> list[Neighbour]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import streamkin as sk
+from streamkin.cli import process
 from streamkin.cli.config import Config
 from streamkin.cli.options import Alike, Reading, with_bundles
 from streamkin.cli.origins import Server
@@ -54,6 +55,7 @@ def cluster(
     from streamkin.inputs.labelled import load_labelled
     from streamkin.sources.parts import cluster_parts, gathered
 
+    process.spare_pandas()
     kind, method, layout = server.kind(source), alike.method(), Layout(**reading.given())
     if kind not in ("files", "prometheus"):
         raise sk.InputError("cluster reads files or Prometheus. For a broker, use watch.")
@@ -63,9 +65,8 @@ def cluster(
         else:
             dataset, labels = gathered(server.prometheus(source[0], alike, layout))
         parts = cluster_parts(dataset, labels, within, method, progress=progress, **alike.settings())
-    write_reports(
-        parts, report, server.query or title_of(source)
-    )  # first, since a closed pipe ends the printing
+    # The reports come first, since a closed pipe ends the printing.
+    write_reports(parts, report, server.query or title_of(source))
     _show(parts, labels, within, form)
 
 

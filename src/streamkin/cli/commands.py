@@ -1,6 +1,5 @@
 """The commands. Each imports the engine only when it runs, so that `--help` is quick."""
 
-from importlib.metadata import version as installed_version
 from typing import Annotated
 
 import typer
@@ -18,7 +17,9 @@ app = typer.Typer(
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print(f"streamkin {installed_version('streamkin')}")
+        from importlib.metadata import version
+
+        print(f"streamkin {version('streamkin')}")
         raise typer.Exit
 
 

@@ -2,11 +2,11 @@
 
 import functools
 import threading
-import webbrowser
 from typing import Annotated
 
 import typer
 
+from streamkin.cli import process
 from streamkin.cli.outputs import Outputs
 
 
@@ -16,6 +16,8 @@ def demo(
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
 ) -> None:
     """Watch simulated hosts go wrong, on the live page."""
+    import webbrowser
+
     from streamkin.cli.progress import progress_bar
     from streamkin.fleet import Fleet
     from streamkin.runner import Runner
@@ -30,4 +32,5 @@ def demo(
     runner = Runner(Fleet(METHOD), Simulation(streams), on_events=lambda _: open_page())
     with Outputs(serve=str(port)).attached(runner) as url, progress_bar("", wanted=False):
         typer.echo("Within a minute, four things go wrong. Ctrl-C stops the demo.", err=True)
+        process.settle()
         runner.run()

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import streamkin as sk
+from streamkin.cli import process
 from streamkin.cli.config import Config
 from streamkin.cli.options import Alike, By, Reading, duration, method_option, service_option, with_bundles
 from streamkin.cli.origins import Origin, seconds
@@ -100,6 +101,7 @@ def watch(
         raise sk.InputError(
             "watch --by density needs a --half-life, such as 1h. Else old readings hide new faults."
         )
+    process.spare_pandas()
     method, layout = alike.method(drift=drift), Layout(**reading.given())
     fleet = sk.Fleet(method, **alike.settings(), every=duration(every), lateness=duration(lateness))
     files = source if origin.kind(source or ()) == "files" else None
@@ -115,6 +117,7 @@ def watch(
                 source, alike, layout, within=within, name=name, lasting=lasting, progress=progress
             )
         with outputs.attached(runner, **reading.given()), _stopping(runner) as signals:
+            process.settle()
             runner.run(stay=outputs.serves)
     _sum_up(runner, report, title_of(files) if files else runner.health().source or "Streams")
     if signal.SIGINT in signals:

@@ -31,8 +31,9 @@ def findings(picture: Picture) -> list[str]:
 
 
 def unplaced(snapshot: Snapshot) -> Iterator[str]:
+    table = snapshot.to_arrow()
     for state, title in (("warming", "Too few readings"), ("stale", "Gone silent")):
-        streams = snapshot.to_arrow().filter(pc.field("state") == state)["stream"]
+        streams = table["stream"].filter(pc.equal(table["state"], state))
         if len(streams) and snapshot.groups:
             yield f"{title}: {names(streams[:MOST_NAMES].to_pylist(), len(streams))}"
 

@@ -3,7 +3,7 @@
 import html
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,6 @@ class Panel:
     title: str = ""
     marked: tuple[float, float] | None = None
     """A stretch of x to shade."""
-    layout: Json = field(default_factory=dict)
 
 
 def figure(panels: Sequence[Panel], columns: int = 1, height: int = PANEL_HEIGHT) -> Figure:
@@ -107,7 +106,6 @@ def _place(panel: Panel, layout: Json, suffix: str, across: list[float], up: lis
     plain = {"fixedrange": True, "zeroline": False, "gridcolor": RULE, "automargin": True}
     layout[f"xaxis{suffix}"] = plain | {"domain": across, "anchor": y} | panel.x
     layout[f"yaxis{suffix}"] = plain | {"domain": up, "anchor": x} | panel.y
-    layout.update(panel.layout)
     if panel.title:
         corner = {"xref": f"{x} domain", "yref": f"{y} domain", "x": 0, "y": 1}
         anchors = {"xanchor": "left", "yanchor": "bottom", "showarrow": False}
