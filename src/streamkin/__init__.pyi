@@ -1,4 +1,5 @@
 from .errors import InputError as InputError
+from .errors import WorkerError as WorkerError
 from .estimates import Estimate as Estimate
 from .fleet import Fleet as Fleet
 from .fleet import cluster as cluster

@@ -67,6 +67,10 @@ class Clock:
         """The latest time that readings have reached, leaving out wrong clocks."""
         return min(self.lead, self.watermark + self.patience)
 
+    @property
+    def has_readings_ahead(self) -> bool:
+        return bool(self.waiting) and self.timing.tick.edge(self.waiting[-1] + 1) > self.ahead_from
+
     def close(self) -> None:
         """End every tick up to `end`."""
         self.watermark = self.timing.tick.start(self.timing.tick.tick(self.end) + 1)

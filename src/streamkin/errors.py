@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,6 +6,10 @@ from contextlib import contextmanager
 
 class InputError(ValueError):
     """Bad input or settings. The message names the cause and the fix."""
+
+
+class WorkerError(RuntimeError):
+    """The Dask workers that hold a fleet's shards cannot be had. The fleet takes no further calls."""
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +20,8 @@ from streamkin.inputs import Layout, load
 from streamkin.methods import Granularity, Method
 from streamkin.readings import Readings, StreamId
 from streamkin.results import Event, Explanation, Neighbour, Segment, Snapshot
+from streamkin.shards.hosts import Local, Stored
+from streamkin.shards.placing import new_host, rehosted
 from streamkin.times import Duration, is_whole
 
 MOST_FIRST_GROUP = 1_000_000  # counts are kept in arrays by id
@@ -64,6 +66,7 @@ class Fleet:
     `groups` fixes the number of groups. `sensitivity` above 1 draws the outlier line in, and below 1 out.
     `grouping` is another algorithm: `CTCS()`, `KMeans(k)`, `KMedoids(k)` or any object with `fit_predict`.
     `every` is the event time between regroups, and `lateness` is how long a tick waits for its readings.
+    With a Dask `client`, the streams are held on its workers, in `shards` parts (one a worker by default).
     A fleet is not safe to call from two threads at once.
     """
 
@@ -76,11 +79,11 @@ class Fleet:
         sensitivity: float = 1.0,
         every: Duration | None = None,
         lateness: Duration | None = None,
-        shards: int = 1,
+        shards: int | None = None,
+        client: object = None,
     ) -> None:
-        if not is_whole(shards) or not 1 <= shards <= 1024:
-            raise InputError(f"shards must be a whole number from 1 to 1,024, not {shards!r}.")
-        self._live = Live(Settings(method, groups, sensitivity, every, lateness, grouping), shards)
+        settings = Settings(method, groups, sensitivity, every, lateness, grouping)
+        self._live = Live(settings, new_host(client, shards))
         self._singles = Singles(self._live)
         self._notes: tuple[str, ...] = ()
 
@@ -170,13 +173,33 @@ class Fleet:
             raise InputError(f"Cannot save to {path}: {error.strerror}.") from error
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], *, grouping: object = None) -> Self:
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        grouping: object = None,
+        shards: int | None = None,
+        client: object = None,
+    ) -> Self:
         """A saved fleet, which goes on as if it had never stopped.
 
         A clusterer from another library is code, which is never stored: pass it again as `grouping`.
+        `shards` and `client` need not be those that it was saved with.
         """
         clusterer = grouping.estimator if isinstance(grouping, Clusterer) else grouping
-        return checkpoint.load(Path(path).expanduser(), cls, clusterer)
+        fleet = checkpoint.load(Path(path).expanduser(), cls, clusterer)
+        fleet._settle(client, shards)
+        return fleet
+
+    def close(self) -> None:
+        """Free the Dask workers of this fleet now, and not only once it and its snapshots are dropped."""
+        self._live.shards.host.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
 
     @property
     def settings(self) -> Settings:
@@ -190,6 +213,15 @@ class Fleet:
     @next_group.setter
     def next_group(self, least: int) -> None:
         self._live.next_group = max(self._live.next_group, least)
+
+    def _settle(self, client: object, count: int | None) -> None:
+        """Give the shards that a checkpoint held a place to run."""
+        shards = self._live.shards
+        shards.host = rehosted(cast(Local | Stored, shards.host), client, count)
+
+    def _settle_like(self, other: "Fleet") -> None:
+        host = other._live.shards.host
+        self._settle(host.client, len(host))
 
     def _receive(self, chunks: list[Readings]) -> None:
         self._singles.flush()

@@ -66,14 +66,20 @@ class Store:
             self.columns = {**self.columns, name: column}
             self._arrays[name] = np.empty((len(self._arrays[name]), *column.shape), column.dtype)
 
+    def has_room(self, size: int) -> bool:
+        return size * self._row_bytes() <= _physical_memory()
+
     def check_room(self, size: int) -> None:
         """Refuse a size that this machine cannot hold, before anything is allocated."""
-        each = sum(np.dtype(c.dtype).itemsize * math.prod(c.shape) for c in self.columns.values())
-        if size * each > _physical_memory():
+        if not self.has_room(size):
+            each = self._row_bytes()
             raise InputError(
                 f"{size:,} streams would need {size * each / 1e9:,.1f} GB with these settings, and this "
                 f"machine has {_physical_memory() / 1e9:.1f} GB. Use a shorter window or fewer channels."
             )
+
+    def _row_bytes(self) -> int:
+        return sum(np.dtype(c.dtype).itemsize * math.prod(c.shape) for c in self.columns.values())
 
 
 def _physical_memory() -> float:

@@ -50,7 +50,7 @@ CHANGES = {
     2: Changes(
         steps={
             "streamkin.shards:Shards": [_host_shards],
-            "streamkin.shards.shard:Shard": [renamed("_ready", "ready")],
+            "streamkin.shards.shard:Shard": [renamed("_ready", "ready"), renamed("_views", "views")],
         },
         moved={},
     ),

@@ -3,6 +3,7 @@
 A frame is a mark, a CRC-32 of all that follows it, the format, two lengths, JSON, and the arrays' bytes.
 """
 
+import io
 import json
 import mmap
 import struct
@@ -55,6 +56,17 @@ def read(path: Path, clusterer: object = None) -> Iterator[Any]:
             end = len(data) if following < 0 else following
             yield DamagedError(f"{path} is damaged or cut short, in bytes {start:,} to {end:,}.")
             start = end
+
+
+def dumps(value: object) -> bytes:
+    write(file := io.BytesIO(), value)
+    return file.getvalue()
+
+
+def loads(frame: bytes | memoryview) -> Any:
+    if (body := _checked(memoryview(frame))) is None:
+        raise DamagedError("A stored shard is damaged.")
+    return _value(body, None)
 
 
 def _checked(data: memoryview) -> memoryview | None:

@@ -59,6 +59,8 @@ class Packer:
         if kind in _MAPPINGS.values():
             return [kind.__name__, self._all(chain.from_iterable(value.items()))]
         if kind.__module__.startswith("streamkin."):
+            if hasattr(value, "as_stored"):  # it lives elsewhere, and something else stands for it
+                return self._parts(value.as_stored())
             return ["object", f"{kind.__module__}:{kind.__qualname__}", self.pack(_attributes(value))]
         match value:
             case np.ndarray() if value.dtype == object:
@@ -69,6 +71,8 @@ class Packer:
                 return ["scalar", *self._array(np.array(value))]
             case pa.Array():
                 return ["arrow", *self._array(_from_arrow(value))]
+            case memoryview():
+                return ["bytes", self._array(np.frombuffer(value, np.uint8))[0]]
             case deque():
                 return ["deque", self._all(value), value.maxlen]
             case datetime():
@@ -118,6 +122,8 @@ class Unpacker:
                 return self._array(first, *rest)[()]
             case "arrow":
                 return _to_arrow(self._array(first, *rest))
+            case "bytes":  # they stay in the file until they are read
+                return self._bytes(first)
             case "deque":
                 return deque(self._all(first), *rest)
             case "datetime":

@@ -21,7 +21,7 @@ from streamkin.methods.density.model import DensityModel
 from streamkin.readings import Batch, Readings
 from streamkin.results import Event
 from streamkin.shards import Shards, arrivals
-from streamkin.shards.hosts import Local
+from streamkin.shards.hosts import Host
 from streamkin.store import Store
 from streamkin.survey import Survey
 from streamkin.times import is_whole, public_time
@@ -31,9 +31,9 @@ HURRY = 16  # a reading far past the tick's end counts as this many towards the 
 
 
 class Live:
-    def __init__(self, settings: Settings, shards: int = 1) -> None:
+    def __init__(self, settings: Settings, host: Host) -> None:
         self.settings = settings
-        self.shards = Shards(Local(shards))
+        self.shards = Shards(host)
         self.form: Form | None = None
         self.coordinator: Coordinator | None = None
         """None while the first readings are held."""
@@ -93,6 +93,7 @@ class Live:
             self.settings.check(form)
         chunks = [form.conformed(readings) for readings in chunks]
         model = None if self.coordinator else self._calibrate(form, chunks)
+        self.shards.check_room(chunks)
         self.form = form
         if model:
             self._start(model)
@@ -110,7 +111,8 @@ class Live:
             yield from self._catch_up(self.coordinator)
         if not clock.timing.by_tick and (tick := clock.open_tick) is not None:
             self._absorb(clock.edges([tick]), clock.now)
-        self.shards.tell(arrivals.bound, clock.ahead_from, ROOM_AHEAD)
+        if clock.has_readings_ahead:
+            self.shards.tell(arrivals.bound, clock.ahead_from, ROOM_AHEAD)
 
     def regroup_now(self) -> list[Event]:
         """Group with all that has arrived, leaving the open ticks open."""

@@ -42,6 +42,11 @@ class Fleets:
         grouping = self._first.settings.grouping
         return grouping.estimator if isinstance(grouping, Clusterer) else None
 
+    def settle_like(self, other: "Fleets") -> None:
+        """Once restored, run where the others would have: on as many shards, here or on Dask."""
+        for fleet in {self._first, *self.parts.values()}:
+            fleet._settle_like(other._first)
+
     def of(self, stream: StreamId) -> Fleet:
         """The fleet that has this stream, if any has."""
         return self.parts.get(self._part(stream), self._first)

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from streamkin.errors import InputError
+from streamkin.errors import InputError, WorkerError
 from streamkin.history import History, Record
 from streamkin.results import Event
 from streamkin.runner.fleets import Fleets
@@ -50,7 +50,7 @@ class Keeper:
             if self._state:
                 self._restore(self._state)
             self.history = History(folder)
-        except InputError:
+        except (InputError, WorkerError):
             if self._state:
                 self._state.close()
             raise
@@ -114,6 +114,7 @@ class Keeper:
             if was.get(name, now[name]) != now[name]
         ]
         if not changes:
+            stored.fleets.settle_like(self.standing.fleets)
             self.standing = stored
         elif stored.fleets.form or next(state.entries(), None):  # else nothing rests on the old settings
             raise InputError(

@@ -8,7 +8,6 @@ No floating-point sum crosses shards, and samples are chosen by key, so their nu
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import TypeVar, TypeVarTuple, cast
 
 import numpy as np
@@ -21,7 +20,7 @@ from streamkin.readings import Batch, Readings
 from streamkin.results import Counts
 from streamkin.shards import arrivals, questions
 from streamkin.shards.arrivals import Totals
-from streamkin.shards.hosts import Host, Local
+from streamkin.shards.hosts import Host, Local, owners_of
 from streamkin.shards.intake import NAMED
 from streamkin.shards.membership import Moves
 from streamkin.shards.sampling import lowest_keys
@@ -56,6 +55,15 @@ class Shards:
         """Tell each shard of the readings that fall to it, and of their keys."""
         parts = {number: (*part, *args) for number, part in enumerate(self._parts(readings))}
         return self.host.run(call, parts, True)
+
+    def check_room(self, chunks: Sequence[Readings]) -> None:
+        """Refuse readings of more new streams than fit, before any shard has taken any of them."""
+        if len(chunks) * len(self.host) > 1 and not all(self.ask(arrivals.has_room, sum(map(len, chunks)))):
+            keys = np.concatenate([keys_of(readings.streams) for readings in chunks])
+            owners = self._owners(keys)
+            self.host.run(
+                arrivals.check_room, {at: (keys[owners == at],) for at in range(len(self.host))}, False
+            )
 
     def start(self, model: Model) -> None:
         self.tell(Shard.start, model)
@@ -129,9 +137,7 @@ class Shards:
             yield keys[rows], replace(readings.take(rows), dropped={} if number else readings.dropped)
 
     def _owners(self, keys: Array) -> Array:
-        # The middle bits: tables use the low ones, and samples the high ones.
-        owners: Array = (keys >> np.uint64(24)) % np.uint64(len(self.host))
-        return owners
+        return owners_of(keys, len(self.host))
 
 
 def _joined(parts: Sequence[Sequence[Array]]) -> list[Array]:

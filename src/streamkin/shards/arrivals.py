@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamkin.compiled import Array
+from streamkin.keys import newcomers
 from streamkin.methods import Moment
 from streamkin.poll import Tally
 from streamkin.readings import Batch, Readings
@@ -26,6 +27,16 @@ def hold(
     """Let the readings wait, and return the ticks that they occupy."""
     batch = shard.intake.hold(shard.enrol(keys, readings), lead, oldest)
     return step.occupied(batch.times) if step else []
+
+
+def has_room(shard: Shard, more: int) -> bool:
+    return all(view.state.has_room(shard.members.size + more) for view in shard.views)
+
+
+def check_room(shard: Shard, keys: Array) -> None:
+    table = shard.registry.table
+    for view in shard.views:
+        view.state.check_room(int(table.used.sum()) + len(newcomers(keys, table.find(keys))))
 
 
 def occupied(shard: Shard, step: Step) -> list[int]:

@@ -1,23 +1,41 @@
 """Where shards live. Whatever the host, a shard runs the same code."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
+import numpy as np
+
+from streamkin.compiled import Array
 from streamkin.shards.shard import Shard
 
 T = TypeVar("T")
 
 
 class Host(Protocol):
+    @property
+    def client(self) -> object:
+        """Of the Dask cluster, if the shards are on one."""
+
     def __len__(self) -> int:
         """The number of shards."""
 
     def run(self, call: Callable[..., T], args: Mapping[int, tuple[Any, ...]], changes: bool) -> list[T]:
         """`call(shard, *args[number])` for each shard that `args` numbers, in that order."""
 
+    def close(self) -> None:
+        """Let go of what the shards hold outside this process."""
+
+
+class Stored(NamedTuple):
+    """Shards that were elsewhere, as a checkpoint holds them: a frame each, to be read one at a time."""
+
+    frames: list[memoryview]
+
 
 class Local:
     """In this process, one after the other. One shard uses all the cores of a machine."""
+
+    client = None
 
     def __init__(self, count: int = 1) -> None:
         self.shards = [Shard() for _ in range(count)]
@@ -27,3 +45,12 @@ class Local:
 
     def run(self, call: Callable[..., T], args: Mapping[int, tuple[Any, ...]], changes: bool) -> list[T]:
         return [call(self.shards[number], *own) for number, own in args.items()]
+
+    def close(self) -> None:
+        pass
+
+
+def owners_of(keys: Array, count: int) -> Array:
+    """The shard that each key falls to, by its middle bits: tables use the low ones, and samples the high."""
+    owners: Array = (keys >> np.uint64(24)) % np.uint64(count)
+    return owners

@@ -67,6 +67,13 @@ class Intake:
             named[AHEAD] = tuple(self._commonest(np.concatenate([batch.streams for batch in ahead])))
         return Counts(self.received, self.absorbed, len(self.pending), dict(+self.dropped), named)
 
+    def count_in(self, other: "Intake") -> None:
+        self.received += other.received
+        self.absorbed += other.absorbed
+        self.dropped.update(other.dropped)
+        for reason, ids in other.named.items():
+            self.named[reason] = [*self.named.get(reason, []), *ids][:NAMED]
+
     def _name(self, reason: str, slots: Array) -> None:
         self.named[reason] = list(dict.fromkeys([*self._commonest(slots), *self.named.get(reason, [])]))[
             :NAMED

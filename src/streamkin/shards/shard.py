@@ -48,7 +48,7 @@ class Shard:
         self.registry = Registry()
         self.intake = Intake(self.registry)
         self.members = Store(membership.COLUMNS)
-        self._views: list[View] = []  # the lasting one, and perhaps a preview
+        self.views: list[View] = []  # the lasting one, and perhaps a preview
         self.ready = np.empty(0, np.int64)
         """The slots that had a profile at the last regroup."""
 
@@ -56,13 +56,13 @@ class Shard:
 
     def start(self, model: Model) -> None:
         self.view = View(model, Store(model.columns, self.members.size), Moment(0, -np.inf))
-        self._views = [self.view]
+        self.views = [self.view]
 
     def enrol(self, keys: Array, readings: Readings) -> Batch:
         """The usable readings, by slot. Streams that are new get one."""
         slots = self.registry.table.find(keys)
         if len(new := newcomers(keys, slots)):
-            for view in self._views:
+            for view in self.views:
                 view.state.check_room(int(self.registry.table.used.sum()) + len(new))
             self._clean(self.registry.enrol(keys[new], readings.streams.take(new)))
             slots = self.registry.table.find(keys)
@@ -70,15 +70,15 @@ class Shard:
 
     def absorb(self, batches: Sequence[Batch], edges: Array, then: Moment) -> None:
         """Take in the readings of the ticks that start at `edges`, for good."""
-        self.view, self._views = self._views[0], self._views[:1]
+        self.view, self.views = self.views[0], self.views[:1]
         self._feed(batches, edges, then)
         self.intake.absorbed += sum(map(len, batches))
 
     def preview(self, batches: Sequence[Batch], edges: Array, then: Moment) -> None:
         """Take them into a copy of the state, which answers until the next `absorb`."""
-        lasting = self._views[0]
+        lasting = self.views[0]
         self.view = View(lasting.model, lasting.state.copy(), lasting.now)
-        self._views = [lasting, self.view]
+        self.views = [lasting, self.view]
         self._feed(batches, edges, then)
 
     def adopt(self, model: Model) -> None:
@@ -219,5 +219,5 @@ class Shard:
         return Moves(self.registry.store["id"][slots], state, group, np.full(len(slots), NO_GROUP), score)
 
     def _clean(self, slots: Array) -> None:
-        for store in (self.members, *(view.state for view in self._views)):
+        for store in (self.members, *(view.state for view in self.views)):
             store.reset(slots)
