@@ -4,7 +4,7 @@ import sys
 
 from streamkin.cli import process
 from streamkin.cli.text import printable
-from streamkin.errors import InputError
+from streamkin.errors import InputError, WorkerError
 
 
 def main() -> None:
@@ -15,9 +15,9 @@ def main() -> None:
             app()
     except KeyboardInterrupt:
         sys.exit(130)
-    except InputError as error:
+    except (InputError, WorkerError) as error:
         print(f"streamkin: {printable(str(error))}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(2 if isinstance(error, InputError) else 1)
     except MemoryError:
         print("streamkin: out of memory. Use a shorter window or fewer channels.", file=sys.stderr)
         sys.exit(2)

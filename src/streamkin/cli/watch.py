@@ -20,6 +20,7 @@ from streamkin.cli.origins import Origin, seconds
 from streamkin.cli.outputs import Outputs
 from streamkin.cli.reports import Report, Within, title_of, write_reports
 from streamkin.cli.text import logging_to_stderr, printable
+from streamkin.cli.workers import Dask, client_of
 
 if TYPE_CHECKING:
     from streamkin.history import Record
@@ -64,6 +65,7 @@ class Service:
 
 @with_bundles
 def watch(
+    context: typer.Context,
     *,
     source: Annotated[
         list[str] | None,
@@ -89,6 +91,7 @@ def watch(
         EventFormat, typer.Option("--format", help="JSON Lines, or sentences.")
     ] = EventFormat.json,
     report: Report = None,
+    dask: Dask = None,
     config: Config = None,
 ) -> None:
     """Follow live streams, or a file as if it were live, and print each change."""
@@ -103,7 +106,8 @@ def watch(
         )
     process.spare_pandas()
     method, layout = alike.method(drift=drift), Layout(**reading.given())
-    fleet = sk.Fleet(method, **alike.settings(), every=duration(every), lateness=duration(lateness))
+    settings = alike.settings() | {"client": client_of(dask, context)}
+    fleet = sk.Fleet(method, **settings, every=duration(every), lateness=duration(lateness))
     files = source if origin.kind(source or ()) == "files" else None
     ends = files != ["-"] and bool(files) and not (origin.follow or outputs.serves)
     with (
