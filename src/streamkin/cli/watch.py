@@ -106,8 +106,8 @@ def watch(
         )
     process.spare_pandas()
     method, layout = alike.method(drift=drift), Layout(**reading.given())
-    settings = alike.settings() | {"client": client_of(dask, context)}
-    fleet = sk.Fleet(method, **settings, every=duration(every), lateness=duration(lateness))
+    client, settings = client_of(dask, context), alike.settings()
+    fleet = sk.Fleet(method, **settings, every=duration(every), lateness=duration(lateness), client=client)
     files = source if origin.kind(source or ()) == "files" else None
     ends = files != ["-"] and bool(files) and not (origin.follow or outputs.serves)
     with (
