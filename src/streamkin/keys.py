@@ -4,30 +4,34 @@ A key is the same in every process, so it also chooses a stream's shard and its 
 Integers never share a key. Two texts among a million do with a chance of 3 in 100 million.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 
-from streamkin.compiled import Array, in_parallel, kernel, readonly
+from streamkin.compiled import Array, in_parallel, kernel, kernel_in_place, readonly
+from streamkin.readings import Batch
 
 UNKNOWN = -1
+_FEW = 1 << 16  # entries in a table that stays in the second-level cache
 
 
 def keys_of(streams: pa.Array) -> Array:
     """The key of each id in an Arrow array of text or integers."""
-    if pa.types.is_dictionary(streams.type):
-        keys: Array = keys_of(streams.dictionary).take(streams.indices.to_numpy())
-        return keys
     count = len(streams)
     keys = np.empty(count, np.uint64)
-    if pa.types.is_integer(streams.type):
+    if pa.types.is_dictionary(streams.type):
+        known, codes = keys_of(streams.dictionary), streams.indices.to_numpy()
+        in_parallel(lambda a, b: known.take(codes[a:b], out=keys[a:b], mode="clip"), count, count)
+    elif pa.types.is_integer(streams.type):
         numbers = readonly(streams.to_numpy().view(np.uint64))
-        in_parallel(lambda a, b: scramble(numbers[a:b], keys[a:b]), count, count)
+        in_parallel(lambda a, b: _hash_numbers(numbers[a:b], keys[a:b]), count, count)
     elif count:
         _, offsets, text = streams.buffers()
         kind = np.int64 if pa.types.is_large_string(streams.type) else np.int32
         starts = readonly(np.frombuffer(offsets, kind, count + 1, streams.offset * np.dtype(kind).itemsize))
         letters = readonly(np.frombuffer(text or b"", np.uint8))
-        in_parallel(lambda a, b: _hash_texts(starts[a : b + 1], letters, keys[a:b]), count, 10 * count)
+        in_parallel(lambda a, b: _hash_texts(starts[a : b + 1], letters, keys[a:b]), count, 3 * count)
     return keys
 
 
@@ -76,10 +80,24 @@ def newcomers(keys: Array, slots: Array) -> Array:
     """One row for each distinct key that has no slot, in the order in which they first appear."""
     if len(slots) == 0 or slots.min() != UNKNOWN:
         return np.empty(0, np.int64)
-    rows = np.flatnonzero(slots == UNKNOWN)
-    seen = np.full(2 << len(rows).bit_length(), UNKNOWN, np.int32)
-    first: Array = rows[_insert(seen, keys, rows)]
-    return first
+    size = min(_FEW, 2 << len(keys).bit_length())
+    while 2 * len(rows := _first_rows(np.full(size, UNKNOWN, np.int32), keys, slots)) == size:
+        size = min(16 * size, 2 << len(keys).bit_length())
+    return rows
+
+
+def numbered(keys: Array) -> tuple[Array, Array]:
+    """The distinct keys, and each row's place among them."""
+    table = KeyTable()
+    table.add(keys[newcomers(keys, np.full(len(keys), UNKNOWN, np.int32))])
+    return table.keys, table.find(keys)
+
+
+def low_draws(keys: Array, batch: Batch, highest: np.uint64) -> Batch:
+    """The readings that draw at most `highest` from their key and time, with the draws as their streams."""
+    rows, draws = np.empty(len(batch), np.int64), np.empty(len(batch), np.uint64)
+    count = _draw(keys, batch.streams, readonly(batch.times.view(np.uint64)), highest, rows, draws)
+    return replace(batch[rows[:count]], streams=draws[:count].copy())
 
 
 @kernel
@@ -92,7 +110,7 @@ def _mix(bits: np.uint64) -> np.uint64:
 
 
 @kernel
-def scramble(numbers: Array, out: Array) -> None:
+def _hash_numbers(numbers: Array, out: Array) -> None:
     for row in range(len(numbers)):
         out[row] = _mix(numbers[row])
 
@@ -100,41 +118,70 @@ def scramble(numbers: Array, out: Array) -> None:
 @kernel
 def _hash_texts(starts: Array, letters: Array, out: Array) -> None:
     for row in range(len(out)):
-        start, stop = np.int64(starts[row]), np.int64(starts[row + 1])
+        start, stop = int(starts[row]), int(starts[row + 1])
         key = _mix(np.uint64(stop - start))
         while start < stop:
-            word = np.uint64(0)
-            for at in range(start, min(start + 8, stop)):
-                word = (word << np.uint64(8)) | np.uint64(letters[np.uint64(at)])
+            word, size = np.uint64(0), min(8, stop - start)
+            if start + 8 <= len(letters):  # this compiles to one load; the next id's letters are shifted out
+                for at in range(8):
+                    word |= np.uint64(letters[np.uint64(start + at)]) << np.uint64(56 - 8 * at)
+                word >>= np.uint64(64 - 8 * size)
+            else:
+                for at in range(size):
+                    word = (word << np.uint64(8)) | np.uint64(letters[start + at])
             key = _mix(key ^ word)
             start += 8
         out[row] = key
 
 
 @kernel
+def _draw(keys: Array, slots: Array, times: Array, highest: np.uint64, rows: Array, draws: Array) -> int:
+    count = 0
+    for row in range(len(slots)):
+        draw = _mix(keys[np.uint32(slots[row])] ^ times[row])
+        if draw <= highest:
+            rows[count], draws[count] = row, draw
+            count += 1
+    return count
+
+
+@kernel_in_place
+def _entry(table: Array, known: Array, key: np.uint64) -> np.uint64:
+    """Where the table holds the key's place in `known`, or would hold it."""
+    mask = np.uint64(len(table) - 1)
+    at = key & mask
+    while table[at] != UNKNOWN and known[np.uint32(table[at])] != key:
+        at = (at + np.uint64(1)) & mask
+    return at
+
+
+@kernel_in_place
 def _find(table: Array, known: Array, used: Array, keys: Array, out: Array) -> None:
-    mask, slot = np.uint64(len(table) - 1), UNKNOWN
+    slot = UNKNOWN
     for row in range(len(keys)):
-        key = keys[row]
         # Live batches repeat their order, so the next slot is a good guess that misses no cache.
-        if slot + 1 < len(known) and known[slot + 1] == key and used[slot + 1]:
+        guess = np.uint32(slot + 1)
+        if guess < len(known) and known[guess] == keys[row] and used[guess]:
             slot += 1
         else:
-            at = key & mask
-            while table[at] != UNKNOWN and known[table[at]] != key:
-                at = (at + np.uint64(1)) & mask
-            slot = table[at]
+            slot = table[_entry(table, known, keys[row])]
         out[row] = slot
 
 
+@kernel_in_place
+def _insert(table: Array, known: Array, slots: Array) -> None:
+    for slot in slots:
+        table[_entry(table, known, known[slot])] = slot
+
+
 @kernel
-def _insert(table: Array, known: Array, slots: Array) -> Array:
-    """Index `known[slots]`, and say which of them were not there yet."""
-    mask, new = np.uint64(len(table) - 1), np.zeros(len(slots), np.bool_)
-    for row, slot in enumerate(slots):
-        at = known[slot] & mask
-        while table[at] != UNKNOWN and known[table[at]] != known[slot]:
-            at = (at + np.uint64(1)) & mask
-        if table[at] == UNKNOWN:
-            table[at], new[row] = slot, True
-    return new
+def _first_rows(table: Array, keys: Array, slots: Array) -> Array:
+    """As `newcomers`, but give up when the table is half full."""
+    rows, count = np.empty(len(table) // 2, np.int64), 0
+    for row in range(len(keys)):
+        if slots[row] == UNKNOWN and count < len(rows):
+            at = _entry(table, keys, keys[row])
+            if table[at] == UNKNOWN:
+                table[at] = rows[count] = row
+                count += 1
+    return rows[:count]

@@ -4,19 +4,24 @@ What it finds does not depend on the order of the rows, nor on how they are cut 
 """
 
 import math
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
-from streamkin.compiled import Array, in_parallel, kernel, readonly
-from streamkin.keys import KeyTable, newcomers, scramble
+from streamkin.compiled import Array, in_parallel, kernel_in_place, readonly
+from streamkin.keys import low_draws
 from streamkin.readings import Batch
 from streamkin.store import Column, Store
 from streamkin.times import DAY, MONTH, SECOND, Step
 
 LATEST = 16  # times kept per stream: enough that a weekend or a few gaps do not hide its spacing
+SAMPLE_STREAMS = 4096  # those with the lowest keys show the spacing
 SAMPLE_ROWS = 1 << 15  # places the quantiles of a grid to within a hundredth of a probe's share
 REGULAR = 0.3  # a gap that makes up this share of all gaps is the rate at which streams are meant to report
 QUORUM = 0.1  # streams that go on after all but this share have stopped have a wrong clock
+_ANY = np.uint64(2**64 - 1)
+_FIRST, _LAST, _BAR = range(3)
 _ROUND_SECONDS = (1, 2, 3, 5, 10, 15, 20, 30)
 _ROUND_STEPS = np.array(
     [size * unit * SECOND for unit in (1, 60) for size in _ROUND_SECONDS]
@@ -29,36 +34,51 @@ class Survey:
     def __init__(self, channels: tuple[str, ...], dated: bool) -> None:
         self.channels = channels
         self.dated = dated
-        self.values = np.empty((len(channels), 0))
-        """A sample of the readings' values, as (channels, rows)."""
-        self._draws = np.empty(0, np.uint64)
-        self._table = KeyTable()
-        self._seen = Store(
+        self._drawn = [Batch(np.empty(0, np.uint64), np.empty(0), tuple(np.empty((len(channels), 0))))]
+        """Readings that may make the sample, with their draws in place of their streams."""
+        self._highest_draw = _ANY
+        self._keys = np.empty(0, np.uint64)
+        self._state = Store(
             {
-                "first": Column(np.float64, np.inf),
+                # The first and the last time, and the one to beat for a place among the latest.
+                "times": Column(np.float64, (np.inf, -np.inf, -np.inf), (3,)),
                 "latest": Column(np.float64, -np.inf, (LATEST,)),
-                "ranges": Column(np.float64, (np.inf, -np.inf), (len(channels), 2)),
+                **{f"range {at}": Column(np.float64, (np.inf, -np.inf), (2,)) for at in range(len(channels))},
             }
         )
 
     @property
     def streams(self) -> int:
-        return self._seen.size
+        return len(self._seen)
+
+    @property
+    def values(self) -> Array:
+        """A sample of the readings' values, as (channels, rows)."""
+        self._trim()
+        return np.array(self._drawn[0].values)
 
     @property
     def ranges(self) -> Array:
         """Each stream's lowest and highest value, as (streams, channels, 2)."""
-        return self._seen["ranges"]
+        return np.stack([self._state[f"range {at}"] for at in range(len(self.channels))], axis=1)[self._seen]
 
-    def add(self, batch: Batch) -> None:
-        """Take in readings whose `streams` are keys."""
-        if len(batch):
-            self._note_streams(batch)
-            self._draw_values(batch)
+    def add(self, batches: Sequence[Batch], keys: Array) -> None:
+        """Take in readings by slot. `keys` has each slot's key, and may only grow from call to call."""
+        self._state.reset(np.arange(len(self._keys), len(keys)))
+        self._keys = keys
+        widenings = [partial(self._note_ranges, channel) for channel in range(len(self.channels))]
+        jobs: list[Callable[[Batch], None]] = [self._note_times, *widenings, self._draw_values]
+
+        def run(start: int, stop: int) -> None:
+            for batch in reversed(batches):  # see `_keep_times`
+                for job in jobs[start:stop]:
+                    job(batch)
+
+        in_parallel(run, len(jobs), len(jobs) * sum(map(len, batches)))
 
     def step(self) -> Step:
         """The spacing of a typical stream's readings, rounded up to a length that a person would choose."""
-        latest = self._seen["latest"][np.argsort(self._table.keys)[:4096]]
+        latest = self._state["latest"][self._seen[self._keys[self._seen] <= self._highest_key()]]
         with np.errstate(invalid="ignore"):
             gaps = latest[:, :-1] - latest[:, 1:]
         gaps = gaps[np.isfinite(gaps)]
@@ -74,37 +94,47 @@ class Survey:
 
     def span(self) -> float:
         """The time from a typical stream's first reading to its last."""
-        return float(np.median(self._seen["latest"][:, 0] - self._seen["first"]))
+        first, last = self._spans()
+        return float(np.median(last - first))
 
     def bounds(self, slack: float) -> tuple[float, float]:
         """The first and the last time, leaving out clocks that are more than `slack` off the fleet's."""
-        first, last = self._seen["first"], self._seen["latest"][:, 0]
+        first, last = self._spans()
         return -_end(-last, -first, slack), _end(first, last, slack)
 
-    def _note_streams(self, batch: Batch) -> None:
-        keys, slots = batch.streams, self._table.find(batch.streams)
-        if len(new := newcomers(keys, slots)):
-            self._seen.reset(self._table.add(keys[new]))
-            slots = self._table.find(keys)
+    @property
+    def _seen(self) -> Array:
+        """The slots that have had a reading."""
+        return np.flatnonzero(self._state["times"][:, _FIRST] < np.inf)
 
-        def note(start: int, stop: int) -> None:
-            for job in range(start, stop):
-                if job == 0:
-                    _keep_latest(slots, readonly(batch.times), self._seen["first"], self._seen["latest"])
-                else:
-                    _widen(slots, readonly(batch.values[job - 1]), self.ranges, job - 1)
+    def _spans(self) -> tuple[Array, Array]:
+        times = self._state["times"][self._seen]
+        return times[:, _FIRST], times[:, _LAST]
 
-        in_parallel(note, 1 + len(self.channels), 5 * len(keys))
+    def _highest_key(self) -> np.uint64:
+        return _highest_kept(self._keys[self._seen], SAMPLE_STREAMS)
+
+    def _note_times(self, batch: Batch) -> None:
+        times, latest = self._state["times"], self._state["latest"]
+        times[self._keys > self._highest_key(), _BAR] = np.inf  # these can no longer make the sample
+        _keep_times(batch.streams, readonly(batch.times), times, latest)
+
+    def _note_ranges(self, channel: int, batch: Batch) -> None:
+        _widen(batch.streams, readonly(batch.values[channel]), self._state[f"range {channel}"])
 
     def _draw_values(self, batch: Batch) -> None:
-        # Each reading draws a number from its stream and time; the lowest draws make the sample.
-        draws = batch.streams ^ batch.times.view(np.uint64)
-        scramble(readonly(draws), draws)
-        rows = np.flatnonzero(draws <= _highest_kept(self._draws))
-        draws = np.concatenate([self._draws, draws[rows]])
-        values = np.hstack([self.values, np.array([channel[rows] for channel in batch.values])])
-        kept = draws <= _highest_kept(draws)
-        self._draws, self.values = draws[kept], values[:, kept]
+        """Each reading draws a number from its stream and time; the lowest draws make the sample."""
+        for first in range(0, len(batch), 4 * SAMPLE_ROWS):
+            self._drawn.append(
+                low_draws(self._keys, batch[first : first + 4 * SAMPLE_ROWS], self._highest_draw)
+            )
+            if sum(map(len, self._drawn)) > 2 * SAMPLE_ROWS or len(self._drawn) > 64:
+                self._trim()
+
+    def _trim(self) -> None:
+        drawn = Batch.join(self._drawn)
+        self._highest_draw = _highest_kept(drawn.streams, SAMPLE_ROWS)
+        self._drawn = [drawn.where(drawn.streams <= self._highest_draw)]
 
 
 def _end(first: Array, last: Array, slack: float) -> float:
@@ -115,10 +145,9 @@ def _end(first: Array, last: Array, slack: float) -> float:
     return float(last[last <= last[reporting >= quorum][-1] + slack][-1])
 
 
-def _highest_kept(draws: Array) -> np.uint64:
-    if len(draws) < SAMPLE_ROWS:
-        return np.uint64(2**64 - 1)
-    return np.uint64(np.partition(draws, SAMPLE_ROWS - 1)[SAMPLE_ROWS - 1])
+def _highest_kept(draws: Array, count: int) -> np.uint64:
+    """The highest of the `count` lowest draws. While there are fewer, any draw is kept."""
+    return np.uint64(np.partition(draws, count - 1)[count - 1]) if len(draws) >= count else _ANY
 
 
 def _round_up(gap: float, dated: bool) -> float:
@@ -131,28 +160,38 @@ def _round_up(gap: float, dated: bool) -> float:
     return next(length for size in (1, 2, 5, 10) if (length := float(f"{size}e{decade}")) >= least)
 
 
-@kernel
-def _widen(slots: Array, values: Array, ranges: Array, channel: int) -> None:
-    for row, value in enumerate(values):
-        if value < ranges[slots[row], channel, 0]:
-            ranges[slots[row], channel, 0] = value
-        if value > ranges[slots[row], channel, 1]:
-            ranges[slots[row], channel, 1] = value
+@kernel_in_place
+def _widen(slots: Array, values: Array, ranges: Array) -> None:
+    for row in range(len(slots)):
+        slot, value = np.uint32(slots[row]), values[row]
+        low, high = ranges[slot, 0], ranges[slot, 1]
+        ranges[slot, 0], ranges[slot, 1] = value if value < low else low, value if value > high else high
 
 
-@kernel
-def _keep_latest(slots: Array, times: Array, first: Array, latest: Array) -> None:
-    """Keep each slot's earliest time, and its latest distinct ones, newest first."""
+@kernel_in_place
+def _keep_times(slots: Array, moments: Array, times: Array, latest: Array) -> None:
+    """Keep each slot's first and last time, and its latest distinct ones, newest first."""
     # Files mostly run oldest first. Read backwards, most rows are too old to need a place.
     for row in range(len(slots) - 1, -1, -1):
-        slot, time = slots[row], times[row]
-        first[slot] = min(first[slot], time)
-        if time <= latest[slot, LATEST - 1]:
-            continue
-        place = 0
-        while latest[slot, place] > time:
-            place += 1
-        if latest[slot, place] < time:
-            for older in range(LATEST - 1, place, -1):
-                latest[slot, older] = latest[slot, older - 1]
-            latest[slot, place] = time
+        slot, time = np.uint32(slots[np.uint64(row)]), moments[np.uint64(row)]
+        first, last = times[slot, _FIRST], times[slot, _LAST]
+        times[slot, _FIRST], times[slot, _LAST] = (
+            time if time < first else first,
+            time if time > last else last,
+        )
+        if time > times[slot, _BAR]:
+            times[slot, _BAR] = _insert(latest[slot], time)
+
+
+@kernel_in_place
+def _insert(latest: Array, time: float) -> float:
+    """Put a time in its place, unless it is there already, and return the oldest that is left."""
+    repeated = False
+    for place in range(LATEST):
+        repeated |= latest[place] == time
+    if not repeated:
+        newer = np.inf
+        for place in range(LATEST):  # no branch: it would be missed once in every call
+            here, arriving = latest[place], newer if newer < time else time
+            latest[place], newer = here if here > arriving else arriving, here
+    return float(latest[LATEST - 1])

@@ -15,7 +15,7 @@ from streamkin.engine.coordinator import Coordinator
 from streamkin.engine.peers import Memo
 from streamkin.engine.settings import Form, Settings
 from streamkin.errors import InputError
-from streamkin.keys import keys_of
+from streamkin.keys import keys_of, numbered
 from streamkin.methods import Granularity, Model, Moment
 from streamkin.methods.density.model import DensityModel
 from streamkin.readings import Batch, Readings
@@ -166,7 +166,8 @@ class Live:
 
     def _model(self, form: Form, readings: Batch) -> Model:
         survey = Survey(form.channels, form.dated)
-        survey.add(readings)
+        keys, slots = numbered(readings.streams)
+        survey.add([Batch(slots, readings.times, readings.values)], keys)
         model = self.settings.method.model(survey, self.settings.lengths(form.dated)[0], live=True)
         Store(model.columns).check_room(survey.streams)
         return model

@@ -51,21 +51,27 @@ def _survey(
     dataset: Dataset, settings: Settings, on_read: Callable[[int], None]
 ) -> tuple[Form | None, Survey | None, Shards, Batches]:
     """The first pass. It keeps the readings by slot if they fit, which spares parsing them again."""
-    form, survey, shards, kept = None, None, Shards(), list[tuple[Shard, Batch]]()
-    expected, rows = dataset.rows, 0
+    form, survey, shards, kept = None, None, Shards(), list[Batch]()
+    (shard,), expected, rows, fits = shards, dataset.rows, 0, True
     for readings in dataset:
         rows += len(readings)
-        if max(expected, rows) * (12 + 8 * len(readings.values)) <= KEPT_BYTES:
-            kept += shards.enrol(readings)
-        elif kept:  # there are more rows than the size of the file let on
-            shards, kept = Shards(), []
+        fits &= max(expected, rows) * (12 + 8 * len(readings.values)) <= KEPT_BYTES
+        batch = shard.enrol(keys_of(readings.streams), readings)
         if len(readings):  # a chunk whose rows were all dropped says nothing of the others' form
             if survey is None:
                 settings.check(form := Form.of(readings))
                 survey = Survey(form.channels, form.dated)
-            survey.add(Batch.usable(keys_of(readings.streams), readings)[0])
+            kept.append(batch)
+            if not fits:
+                survey.add(kept, shard.registry.table.keys)
+                kept.clear()
             on_read(len(readings))
-    return form, survey, shards, kept or (batch for readings in dataset for batch in shards.enrol(readings))
+    if survey:
+        survey.add(kept, shard.registry.table.keys)  # quicker all at once
+    if fits:
+        return form, survey, shards, [(shard, batch) for batch in kept]
+    shards = Shards()  # so that no reading is counted twice
+    return form, survey, shards, (batch for readings in dataset for batch in shards.enrol(readings))
 
 
 def _bounds(survey: Survey, timing: Timing) -> tuple[float, float]:

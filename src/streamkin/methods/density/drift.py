@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from streamkin.compiled import Array, in_parallel, kernel
+from streamkin.compiled import Array, kernel
 from streamkin.estimates.boxes import Region
-from streamkin.methods.density.mass import LANES
 from streamkin.methods.density.regions import densest_regions
 from streamkin.store import Column, Store
 
@@ -50,8 +49,7 @@ class OwnPast:
 
     def add(self, state: Store, slots: Array, values: Array) -> None:
         """Take in readings in time order."""
-        arrays = [state[name] for name in self.columns]
-        in_parallel(lambda low, high: _add(low, high, slots, values, *arrays), LANES, 20 * values.size)
+        _add(slots, values, *(state[name] for name in self.columns))
 
     def pressure(self, state: Store) -> Array:
         return state["pressure"]
@@ -86,12 +84,12 @@ def account_of(what: str, names: list[str], before: list[Region], after: list[Re
 
 @kernel
 def _add(
-    low: int, high: int, slots: Array, values: Array,
+    slots: Array, values: Array,
     before: Array, after: Array, scale: Array, moments: Array, taken: Array, pressure: Array,
 ) -> None:  # fmt: skip
     squashed, features = np.empty((len(values), BLOCK)), np.empty(moments.shape[1])
     for row, slot in enumerate(slots):
-        if not low <= (slot >> 2) & (LANES - 1) < high or pressure[slot] >= 1:
+        if pressure[slot] >= 1:
             continue
         at = taken[slot] % KEPT
         for channel in range(len(values)):

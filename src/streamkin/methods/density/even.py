@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from streamkin.compiled import Array
-from streamkin.methods.density import localized
+from streamkin.methods.density import binned, localized
 from streamkin.methods.density.axes import AlongAxes
 from streamkin.methods.density.grid import BULK, LARGEST, Grid, Table, smoothing_along
 from streamkin.methods.density.localized import MOST_AXES, height
@@ -50,10 +50,13 @@ class EvenGrid(Grid):
         return np.asarray(np.maximum(np.where(np.isnan(given), tuned, given), least))
 
     def add(self, mass: Array, halves: Array, weights: Array, values: Array) -> None:
-        """Localized estimation of (channels, readings). What is out of bounds counts at the bound."""
+        """What is out of bounds counts at the bound."""
+        if self.radius is None:
+            super().add(mass, halves, weights, values)
+            return
         lows, highs = self.probes[:, :1], self.probes[:, -1:]
         places = (np.clip(values, lows, highs) - lows) / self._steps[:, None]
-        shape = self.kernel, self.bandwidths_in_probes(), self.radius or math.inf
+        shape = self.kernel, self.bandwidths_in_probes(), self.radius
         localized.add(mass, halves, weights, places, self.layout, *shape)
 
     def error_bound(self, table: Table) -> float | None:
@@ -88,6 +91,10 @@ class EvenGrid(Grid):
                 bounds = _with_margin(min(low, escaped.min()), max(high, escaped.max()))
                 grid = grid.with_probes(channel, np.linspace(*bounds, self.granularity + 1))
         return grid
+
+    @property
+    def _knots(self) -> Array:
+        return self.at(binned.GAPS).probes
 
     @property
     def _steps(self) -> Array:

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from streamkin.compiled import Array
 from streamkin.errors import InputError
+from streamkin.methods.density import binned
 from streamkin.methods.density.axes import AlongAxes, shared_out
 
 TAIL = 3  # probes on each side of the bulk, reaching out to the wildest value
@@ -121,6 +122,17 @@ class Grid:
         return rows
 
     @cached_property
+    def _ramps(self) -> tuple[Array, Array]:
+        """For the kernel: each channel's knots, and the probes to a unit of value in each of their gaps."""
+        gaps = np.maximum(np.diff(self._knots), 1e-304)
+        return self._knots, self.granularity / gaps.shape[1] / gaps
+
+    @property
+    def _knots(self) -> Array:
+        """Between these, the probes are evenly spaced. Their gaps are a multiple of `binned.GAPS`."""
+        return self.probes
+
+    @cached_property
     def views(self) -> Views:
         """The single channels count as much together as all the pairs, and the triple a quarter of that."""
         axes, channels = np.array([len(table.channels) for table in self.tables]), np.arange(len(self.probes))
@@ -139,6 +151,10 @@ class Grid:
         kept = np.linspace(0, count - 1, OUTLINE).round().astype(np.int64)
         outline = smoothing_along(count, OUTLINE_BLUR * count)[:, kept]
         return np.asarray(outline / outline.sum(axis=1, keepdims=True))
+
+    def add(self, mass: Array, halves: Array, weights: Array, values: Array) -> None:
+        """Add each reading of (channels, readings) to its half's row of `mass`."""
+        binned.add(mass, halves, weights, values, *self._ramps, self.layout)
 
     def smoothing(self, bandwidth: float) -> sparse.csr_array | AlongAxes:
         """Mass times this is the Gaussian kernel estimate of each view, for a bandwidth in probes."""

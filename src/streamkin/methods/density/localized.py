@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from streamkin.compiled import Array, in_parallel, kernel
+from streamkin.compiled import Array, kernel
 
 KERNELS = ("gaussian", "epanechnikov")
 MOST_AXES = 4  # of a joint table; a fifth would leave few probes along each
-_LANES = 61  # threads share out the rows of mass by lane; a prime, since streams fill every other row
 
 
 @kernel
@@ -20,21 +19,12 @@ def height(kind: int, apart: Any) -> Any:
     return np.maximum(0.0, 1 - apart * apart / 5) * (0.75 / math.sqrt(5))
 
 
+@kernel
 def add(
     mass: Array, halves: Array, weights: Array, places: Array,
     layout: Array, kind: int, bandwidths: Array, radius: float,
 ) -> None:  # fmt: skip
     """Add each reading to its half's row of `mass`. `places` and `bandwidths` are in probes."""
-    probes = np.prod(np.minimum(1 + 2 * radius * bandwidths[:MOST_AXES], layout[0, 2]))
-    given = (mass, halves, weights, places, layout, kind, bandwidths, radius)
-    in_parallel(lambda low, high: _add(low, high, *given), _LANES, int(len(halves) * (50 + probes)))
-
-
-@kernel
-def _add(
-    low: int, high: int, mass: Array, halves: Array, weights: Array, places: Array,
-    layout: Array, kind: int, bandwidths: Array, radius: float,
-) -> None:  # fmt: skip
     channels, side = len(places), layout[0, 2]
     # A last, idle channel with one probe fills up the tables that have fewer axes than MOST_AXES.
     firsts, counts = np.zeros(channels + 1, np.int64), np.ones(channels + 1, np.int64)
@@ -44,8 +34,6 @@ def _add(
         for axis in range(layout[table, 3]):
             axes[table, MOST_AXES - layout[table, 3] + axis] = layout[table, 4 + axis]
     for row, half in enumerate(halves):
-        if not low <= half * (_LANES // 2) % _LANES < high:
-            continue
         for channel in range(channels):
             place, bandwidth = places[channel, row], bandwidths[channel]
             counts[channel] = 0

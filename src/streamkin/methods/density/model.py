@@ -23,6 +23,7 @@ from streamkin.methods.density.axes import AlongAxes
 from streamkin.methods.density.drift import OwnPast
 from streamkin.methods.density.even import EvenGrid
 from streamkin.methods.density.grid import BYTES_PER_CELL, Grid
+from streamkin.methods.density.lanes import in_lanes
 from streamkin.methods.density.regions import differing_range, marginals
 from streamkin.methods.density.windows import Windows
 from streamkin.profiles import Profiles, Ruler
@@ -110,7 +111,7 @@ class DensityModel:
     def absorb(self, state: Store, batches: Sequence[Batch], edges: Array, now: Moment) -> None:
         for batch in batches:
             for part in self._windows.cut(state, batch) if self._windows else [batch]:
-                self._add(state, part)
+                in_lanes(partial(self._add, state), part, self._cost)
 
     def ready(self, state: Store, now: Moment) -> Array:
         decay = mass.decay_to(state, slice(None), now.time, self.half_life)
@@ -209,15 +210,17 @@ class DensityModel:
         by_regions = self.detector == "regions"
         return Windows(self.channels, self.grid, self.window_readings, self.regions, by_regions)
 
-    def _add(self, state: Store, batch: Batch) -> None:
-        grid, values = self.grid, np.array(batch.values)
-        if isinstance(grid, EvenGrid) and grid.radius:
-            halves, weights = mass.count(state, batch, values, grid, self.half_life, self.block)
-            grid.add(state["mass"].reshape(-1, grid.cells), halves, weights, values)
-        else:
-            mass.add(state, batch, values, grid, self.half_life, self.block)
+    @property
+    def _cost(self) -> int:
+        """Of taking in a reading, roughly, in nanoseconds."""
+        localized = isinstance(self.grid, EvenGrid) and self.grid.radius
+        return len(self.grid.tables) * (100 if localized else 15 if self.drift else 5)
+
+    def _add(self, state: Store, slots: Array, times: Array, values: Array) -> None:
+        halves, weights = mass.weigh(state, slots, times, values, self.half_life, self.block)
+        self.grid.add(state["mass"].reshape(-1, self.grid.cells), halves, weights, values)
         if isinstance(self.drift, OwnPast):
-            self.drift.add(state, batch.streams, values)
+            self.drift.add(state, slots, values)
 
     def _mass(self, state: Store, slots: Array, now: Moment) -> Array:
         halves: Array = state["mass"][slots]

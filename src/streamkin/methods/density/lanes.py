@@ -1,0 +1,52 @@
+"""Share a batch out among threads by stream, so that no two write to one stream's state.
+
+Each stream's readings stay in their order, so the number of threads changes no sum.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from streamkin.compiled import Array, in_parallel, kernel_in_place, readonly
+from streamkin.readings import Batch
+
+ROWS = 1 << 14  # at a time: they stay in the second-level cache, and hide the cost of the calls
+POLLED = 256  # rows that show where to cut the slots, so that the threads get about equal shares
+
+
+def in_lanes(work: Callable[[Array, Array, Array], None], batch: Batch, cost: int) -> None:
+    """Call `work(slots, times, values)` on pieces of the batch. `values` is (channels, rows).
+
+    `cost` is a row's, in nanoseconds.
+    """
+    polled = np.sort(batch.streams[:: 1 + len(batch) // POLLED])
+    borders = [0, *polled[1:].tolist(), np.iinfo(np.int32).max]
+    slots, columns = readonly(batch.streams), [readonly(each) for each in (batch.times, *batch.values)]
+
+    def run(start: int, stop: int) -> None:
+        rows = np.empty(min(ROWS, len(batch)), np.uint32)
+        for first in range(0, len(batch), ROWS):
+            piece = slice(first, first + ROWS)
+            count = _select(slots[piece], borders[start], borders[stop], rows)
+            own, picked = np.empty(count, np.int32), np.empty((len(columns), count))
+            _pick(slots[piece], rows, own)
+            for column, out in zip(columns, picked, strict=True):
+                _pick(column[piece], rows, out)
+            work(own, picked[0], picked[1:])
+
+    in_parallel(run, len(polled), cost * len(batch))
+
+
+@kernel_in_place
+def _select(slots: Array, low: int, high: int, rows: Array) -> int:
+    count = np.uint64(0)
+    for row in range(len(slots)):  # no branch: shuffled rows would miss it
+        rows[count] = row
+        count += np.uint64((low <= slots[row]) & (slots[row] < high))
+    return int(count)
+
+
+@kernel_in_place
+def _pick(column: Array, rows: Array, out: Array) -> None:
+    for index in range(len(out)):
+        out[index] = column[rows[index]]
