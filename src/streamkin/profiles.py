@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamkin import taxicab
-from streamkin.compiled import Array, kernel
+from streamkin.compiled import Array, kernel_in_place
+from streamkin.lanes import WIDTH, lanes_of, load, store, sum_of, where
 
 
 class Profiles(NamedTuple):
@@ -60,7 +61,7 @@ class Ruler:
         return replace(self, negligible=shrink * self.negligible, nearest_line=shrink * self.nearest_line)
 
 
-@kernel
+@kernel_in_place
 def _squared_over_shared(one: Array, other: Array, centred: bool) -> float:
     """The squared distance of two parts, had they made all along the angle that their shared cells make."""
     zero = np.float32(0)
@@ -81,50 +82,62 @@ def _squared_over_shared(one: Array, other: Array, centred: bool) -> float:
     return float(max(0.0, whole_a + whole_b - 2 * np.sqrt(whole_a * whole_b) * cosine))
 
 
-@kernel
-def distances(cells: Array, centres: Array, which: Array, centred: bool) -> Array:
+@kernel_in_place
+def _distances(cells: Array, centres: Array, which: Array, centred: bool, out: Array) -> None:
     """From each profile to the centres listed in its row of `which`: the root mean square over the parts.
 
     The distance is infinite to centre -1, and to one with which the profile shares no cell.
     """
-    out = np.full(which.shape, np.inf)
     for row in range(which.shape[0]):
         for column in range(which.shape[1]):
             centre = which[row, column]
             total, parts = 0.0, 0
             for part in range(cells.shape[1] if centre >= 0 else 0):
-                plain = np.float32(0)
-                for cell in range(cells.shape[2]):
-                    gap = cells[row, part, cell] - centres[centre, part, cell]
-                    plain += gap * gap
-                squared = float(plain)
+                one, other, squares = cells[row, part], centres[centre, part], lanes_of(0)
+                for at in range(0, len(one), WIDTH):
+                    gap = load(one, at) - load(other, at)
+                    squares += gap * gap
+                squared = float(sum_of(squares))
                 if squared != squared:
-                    squared = _squared_over_shared(cells[row, part], centres[centre, part], centred)
+                    squared = _squared_over_shared(one, other, centred)
                 if squared == squared:
                     total, parts = total + squared, parts + 1
-            if parts:
-                out[row, column] = np.sqrt(total / parts)
+            out[row, column] = np.sqrt(total / parts) if parts else np.inf
+
+
+def distances(cells: Array, centres: Array, which: Array, centred: bool) -> Array:
+    out = np.empty(which.shape)
+    _distances(_plain(cells), _plain(centres), np.ascontiguousarray(which, np.int64), centred, out)
     return out
 
 
 def distances_to_own(cells: Array, centres: Array, own: Array, centred: bool) -> Array:
-    return distances(cells, centres, own.astype(np.int64).reshape(-1, 1), centred)[:, 0]
+    return distances(cells, centres, own[:, None], centred)[:, 0]
 
 
 def distances_to_all(cells: Array, centres: Array, centred: bool) -> Array:
-    return distances(cells, centres, np.tile(np.arange(len(centres)), (len(cells), 1)), centred)
+    return distances(cells, centres, np.arange(len(centres))[None].repeat(len(cells), axis=0), centred)
 
 
-@kernel
 def mean_profiles(cells: Array, labels: Array, count: int) -> Array:
     """The mean of each label's profiles, cell by cell, over those that have the cell. Skips label -1."""
-    shape = (count, cells.shape[1], cells.shape[2])
-    sums, counts = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+    means, counts = np.zeros((2, count, *cells.shape[1:]), np.float32)
+    size = math.prod(cells.shape[1:])
+    _average(_plain(cells).reshape(-1, size), labels, means.reshape(-1, size), counts.reshape(-1, size))
+    return np.asarray(means)
+
+
+@kernel_in_place
+def _average(rows: Array, labels: Array, sums: Array, counts: Array) -> None:
     for row, label in enumerate(labels):
-        for part in range(cells.shape[1] if label >= 0 else 0):
-            for cell in range(cells.shape[2]):
-                value = cells[row, part, cell]
-                sums[label, part, cell] += value if value == value else np.float32(0)
-                counts[label, part, cell] += np.float32(value == value)
-    sums /= counts
-    return sums
+        for at in range(0, rows.shape[1] if label >= 0 else 0, WIDTH):
+            value = load(rows[row], at)
+            store(sums[label], at, load(sums[label], at) + where(value == value, value, lanes_of(0)))
+            store(counts[label], at, load(counts[label], at) + (value == value))
+    for label in range(len(sums)):
+        for cell in range(sums.shape[1]):
+            sums[label, cell] /= counts[label, cell]
+
+
+def _plain(cells: Array) -> Array:
+    return np.ascontiguousarray(cells, np.float32)

@@ -8,7 +8,8 @@ from streamkin.compiled import Array
 from streamkin.grouping import Sample
 from streamkin.grouping.centres import Centres
 from streamkin.grouping.natural import Natural
-from streamkin.grouping.space import means_of, points_of, polished, principal, renumbered, ward_cut
+from streamkin.grouping.pieces import polished, ward_cut
+from streamkin.grouping.space import means_of, points_of, principal, renumbered
 from streamkin.profiles import Ruler
 
 WORTH_CHANGING = 0.95  # standing groups give way only to ones with less than this share of their scatter

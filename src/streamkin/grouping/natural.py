@@ -12,16 +12,8 @@ from streamkin.compiled import Array
 from streamkin.grouping import Sample
 from streamkin.grouping.centres import Centres
 from streamkin.grouping.gaps import Bar, merged
-from streamkin.grouping.space import (
-    Points,
-    means_of,
-    points_of,
-    polished,
-    principal,
-    renumbered,
-    squared_to_neighbour,
-    ward_cut,
-)
+from streamkin.grouping.pieces import polished, ward_cut
+from streamkin.grouping.space import Points, means_of, points_of, principal, renumbered, squared_to_neighbour
 from streamkin.grouping.strays import without_strays
 from streamkin.profiles import Ruler
 

@@ -1,14 +1,15 @@
-"""A sample's profiles as points: gaps filled, noise trimmed off, and cut into pieces by plain geometry."""
+"""A sample's profiles as points, with their gaps filled and their noise trimmed off."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from streamkin.compiled import Array
+from streamkin.compiled import Array, kernel
 from streamkin.profiles import Ruler
 
 DONORS = 8  # the nearest streams that lend a stream the cells that it lacks
 DIRECTIONS = 12  # principal components kept; the rest are mostly noise, and blur the pieces
+FEW_CELLS = 48  # up to here, finding all directions is quicker than searching for the main ones
 
 
 class Points(NamedTuple):
@@ -30,14 +31,19 @@ def rows_of(cells: Array, ruler: Ruler) -> Array:
 def points_of(cells: Array, centred: bool) -> Array:
     """Profiles as rows without NaN, whose plain distances are close to the profiles' own."""
     count, parts, _ = cells.shape
-    known = ~np.isnan(cells)
+    points = _filled(cells, centred) if np.isnan(cells.sum()) else cells
+    return np.asarray(points.reshape(count, -1) / np.float32(np.sqrt(parts)))
+
+
+def _filled(cells: Array, centred: bool) -> Array:
+    (count, parts, _), known = cells.shape, ~np.isnan(cells)
     points = np.where(known, cells, np.float32(0))
     known |= ~known.any(axis=0)
     gappy = np.flatnonzero(~known.all(axis=(1, 2)))
     if len(gappy):
         guesses = _guesses(points.reshape(count, -1), known.reshape(count, -1), gappy)
         points[gappy] = _spliced(points[gappy], known[gappy], guesses.reshape(len(gappy), parts, -1), centred)
-    return np.asarray(points.reshape(count, -1) / np.float32(np.sqrt(parts)))
+    return points
 
 
 def _guesses(points: Array, known: Array, gappy: Array) -> Array:
@@ -66,12 +72,14 @@ def _spliced(points: Array, known: Array, guesses: Array, centred: bool) -> Arra
 
 
 def principal(points: Array) -> Array:
-    """The points' coordinates along their main directions, by subspace iteration."""
+    """The points' coordinates along their main directions."""
     centred = points - points.mean(axis=0)
     if min(centred.shape) <= DIRECTIONS + 1:
         return np.asarray(centred, np.float64)
+    if centred.shape[1] <= FEW_CELLS:
+        return np.asarray(centred @ np.linalg.eigh(centred.T @ centred)[1][:, -DIRECTIONS:], np.float64)
     basis = np.random.default_rng(0).standard_normal((len(points), 2 * DIRECTIONS), np.float32)
-    for _ in range(3):
+    for _ in range(3):  # subspace iteration
         basis = np.linalg.qr(centred @ (centred.T @ basis))[0]
     along = (basis.T @ centred).astype(np.float64)
     variances, turns = np.linalg.eigh(along @ along.T)
@@ -87,27 +95,6 @@ def squared_to_neighbour(points: Array, rank: int) -> Array:
     )
 
 
-def ward_cut(points: Array, count: int) -> Array:
-    """Labels for up to `count` compact pieces."""
-    from scipy.cluster.hierarchy import linkage  # a quarter of a second to import
-
-    merges = linkage(points, "ward")[: max(0, len(points) - count), :2].astype(np.int64)
-    parents = np.arange(2 * len(points))
-    parents[merges] = len(points) + np.arange(len(merges))[:, None]
-    for _ in range(len(points).bit_length()):  # each turn doubles the steps towards the root
-        parents = parents[parents]
-    return renumbered(parents[: len(points)])
-
-
-def polished(points: Array, labels: Array, rounds: int = 3) -> Array:
-    """A few steps of k-means. Rows labelled -1 stay out."""
-    rows, labels = np.flatnonzero(labels >= 0), labels.copy()
-    for _ in range(rounds if len(rows) else 0):
-        means = means_of(points[rows], renumbered(labels[rows]))
-        labels[rows] = np.argmin(np.sum(means * means, axis=1) - 2 * points[rows] @ means.T, axis=1)
-    return renumbered(labels)
-
-
 def means_of(points: Array, labels: Array) -> Array:
     members = (labels == np.arange(labels.max() + 1)[:, None]).astype(points.dtype)
     means: Array = members @ points / members.sum(axis=1, keepdims=True)
@@ -116,6 +103,19 @@ def means_of(points: Array, labels: Array) -> Array:
 
 def renumbered(labels: Array, least: int = 1) -> Array:
     """Labels from 0 with none skipped. Those with fewer than `least` rows become -1."""
-    kept = np.bincount(labels + 1, minlength=1) >= least
-    kept[0] = False
-    return np.asarray(np.where(kept, np.cumsum(kept) - 1, -1)[labels + 1])
+    return _renumbered(np.asarray(labels, np.int64), least)
+
+
+@kernel
+def _renumbered(labels: Array, least: int) -> Array:
+    highest = -1
+    for label in labels:
+        highest = max(highest, label)
+    sizes, out, kept = np.zeros(highest + 2, np.int64), np.empty(len(labels), np.int64), 0
+    for label in labels:
+        sizes[label] += label >= 0  # -1 has the last place, and stays too small
+    for label, size in enumerate(sizes):
+        sizes[label], kept = (kept, kept + 1) if size >= least else (-1, kept)
+    for row, label in enumerate(labels):
+        out[row] = sizes[label]
+    return out

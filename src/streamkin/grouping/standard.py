@@ -10,7 +10,8 @@ from streamkin.errors import InputError
 from streamkin.grouping import Sample, Strategy, check_groups, check_sample
 from streamkin.grouping.counted import WORTH_CHANGING
 from streamkin.grouping.hubs import Hubs, centres_of, medoid_of, pairwise
-from streamkin.grouping.space import principal, renumbered, rows_of, ward_cut
+from streamkin.grouping.pieces import ward_cut
+from streamkin.grouping.space import principal, renumbered, rows_of
 from streamkin.profiles import Ruler
 
 MOST_STEPS = 30  # from Ward's cut or the standing groups, a few are the rule

@@ -2,11 +2,27 @@
 
 Each channel is one part: a cell per tick, oldest first, and a last cell that is set only when the channel
 is stuck. That makes stuck streams equal to each other and far from all that move.
+
+Sixteen streams go through at once, as the lanes of a tile that has a step for each tick.
 """
 
 import numpy as np
 
 from streamkin.compiled import Array, kernel_in_place
+from streamkin.lanes import (
+    WIDTH,
+    Lanes,
+    aligned,
+    lanes_of,
+    load,
+    prefetch,
+    root_of,
+    size_of,
+    store,
+    sum_of,
+    transpose,
+    where,
+)
 
 STUCK = 3.0  # moving profiles are at most 2 apart, so no group of them reaches a stuck one
 SLOPE_CLIP = 2.5  # robust deviations; one shared jump must not outweigh all the other ticks
@@ -15,80 +31,112 @@ PATH_CLIP = 4.0  # higher, since a path's peaks are much of its shape
 
 def shapes(rings: Array, slots: Array, tick: int, usable: Array, stuck: Array, summed: bool) -> Array:
     """Profiles of `rings[slots]`. `usable` and `stuck` are (those slots, channels)."""
-    out = np.empty((len(slots), rings.shape[1], rings.shape[2] + 1), np.float32)
-    _shapes(rings, slots.astype(np.int64), tick % rings.shape[2], usable, stuck, summed, out)
+    _, channels, window = rings.shape
+    out = np.empty((len(slots), channels, window + 1), np.float32)
+    tiles = aligned(2 * (window // WIDTH + 1) * WIDTH).reshape(2, -1)
+    _shapes(rings, rings.reshape(-1), slots, tick % window, usable, stuck, summed, *tiles, out)
     return out
 
 
 @kernel_in_place
 def _shapes(
-    rings: Array, slots: Array, oldest: int, usable: Array, stuck: Array, summed: bool, out: Array
-) -> None:
-    window = rings.shape[2]
-    for row, slot in enumerate(slots):
-        for channel in range(rings.shape[1]):
-            shape = out[row, channel, :window]
-            if usable[row, channel] and not stuck[row, channel]:
-                level = _copy(rings[slot, channel, oldest:], shape[: window - oldest], np.float32(0), summed)
-                _copy(rings[slot, channel, :oldest], shape[window - oldest :], level, summed)
-                out[row, channel, window] = 0 if _normalise(shape, summed) else STUCK
-            else:
-                shape[:] = 0 if usable[row, channel] else np.nan
-                out[row, channel, window] = STUCK if usable[row, channel] else np.nan
+    rings: Array, cells: Array, slots: Array, oldest: int, usable: Array, stuck: Array, summed: bool,
+    slopes: Array, tile: Array, out: Array,
+) -> None:  # fmt: skip
+    _, channels, window = rings.shape
+    for first in range(0, len(slots), WIDTH):
+        rows = range(first, min(first + WIDTH, len(slots)))
+        for channel in range(channels):
+            for row in rows:
+                ring = rings[slots[row], channel]
+                for at in range(0, window, WIDTH):
+                    store(slopes, (at + row - first) * WIDTH, load(ring, at))
+            _turn(slopes)
+            coming = cells[((slots[first] + WIDTH) * channels + channel * WIDTH) * window :]
+            count, mean = _unroll(slopes, oldest, window, summed, tile, coming)
+            _normalise(tile, window, count, mean, summed)
+            _turn(tile)
+            for row in rows:
+                shape = out[row, channel]
+                for at in range(0, window + 1, WIDTH):
+                    store(shape, at, load(tile, (at + row - first) * WIDTH))
+                if stuck[row, channel] or not usable[row, channel]:
+                    shape[:] = 0 if usable[row, channel] else np.nan
+                    shape[window] += STUCK
 
 
 @kernel_in_place
-def _copy(slopes: Array, out: Array, level: np.float32, summed: bool) -> np.float32:
-    """Copy the slopes, or the path that they trace from `level`."""
-    for cell in range(len(slopes)):
-        out[cell] = slopes[cell] if slopes[cell] == slopes[cell] or not summed else np.float32(0)
-    if summed:
-        for cell in range(len(slopes)):  # alone in its loop, since each sum waits for the last
-            level += out[cell]
-            out[cell] = level
-        for cell in range(len(slopes)):
-            out[cell] = out[cell] if slopes[cell] == slopes[cell] else slopes[cell]
-    return level
+def _turn(tile: Array) -> None:
+    """From a stretch of one stream in each step to a tick of all of them, or back."""
+    for at in range(0, len(tile), WIDTH * WIDTH):
+        transpose(tile, at)
 
 
 @kernel_in_place
-def _clipped_means(shape: Array, middle: np.float32, limit: np.float32) -> tuple[np.float32, np.float32]:
-    """The mean and the mean size of the cells' offsets from `middle`, each held within `limit`."""
-    total = size = count = np.float32(0)
-    for cell in range(len(shape)):
-        offset = shape[cell] - middle
-        known = offset == offset
-        offset = offset if known else np.float32(0)
-        offset = limit if offset > limit else -limit if offset < -limit else offset
-        total, size, count = total + offset, size + abs(offset), count + np.float32(known)
-    return total / count, size / count
+def _unroll(
+    slopes: Array, oldest: int, window: int, summed: bool, tile: Array, coming: Array
+) -> tuple[Lanes, Lanes]:
+    """Copy the slopes, or the path that they trace, oldest first. Returns the cells' count and middle.
+
+    Slots mostly follow each other, and fetching the `coming` rings meanwhile saves a third of all the time.
+    """
+    level = total = count = zero = lanes_of(0)
+    for cell in range(window):
+        slope = load(slopes, (cell + oldest - (window if cell + oldest >= window else 0)) * WIDTH)
+        prefetch(coming, cell * WIDTH)
+        known = slope == slope
+        store(tile, cell * WIDTH, level + slope if summed else slope)
+        level += where(known, slope, zero)
+        total, count = total + where(known, level, zero), count + known
+    return count, total / count if summed else zero
 
 
 @kernel_in_place
-def _normalise(shape: Array, summed: bool) -> bool:
-    """Clip wild cells, centre a path, and scale to unit length. False if nothing moves."""
-    zero, endless = np.float32(0), np.float32(np.inf)
-    middle = _clipped_means(shape, zero, endless)[0] if summed else zero
-    spread = _clipped_means(shape, middle, endless)[1]
-    for _ in range(8):  # Huber's estimates: they settle at once unless a few cells dwarf the rest
-        shift, tighter = _clipped_means(shape, middle, np.float32(2) * spread)
-        settled = tighter > 0.8 * spread
-        middle, spread = middle + (shift if summed else zero), tighter
-        if settled:
+def _within(offset: Lanes, limit: Lanes) -> Lanes:
+    """Held between `-limit` and `limit`. A gap stays one."""
+    offset, least = where(offset > limit, limit, offset), limit * -1
+    return where(least > offset, least, offset)
+
+
+@kernel_in_place
+def _clipped_sums(tile: Array, window: int, middle: Lanes, limit: Lanes) -> tuple[Lanes, Lanes]:
+    """The sum, and the sum of the sizes, of the cells' offsets from `middle`, each held within `limit`."""
+    total = size = zero = lanes_of(0)
+    for cell in range(window):
+        offset = _within(load(tile, cell * WIDTH) - middle, limit)
+        offset = where(offset == offset, offset, zero)
+        total, size = total + offset, size + size_of(offset)
+    return total, size
+
+
+@kernel_in_place
+def _huber(tile: Array, window: int, count: Lanes, middle: Lanes, summed: bool) -> tuple[Lanes, Lanes]:
+    """Huber's middle and spread. They settle at once unless a few cells dwarf the rest."""
+    spread, unsettled = _clipped_sums(tile, window, middle, lanes_of(np.inf))[1] / count, lanes_of(1)
+    for _ in range(8):
+        shift, size = _clipped_sums(tile, window, middle, spread * 2)
+        middle = where(unsettled, middle + shift / count, middle) if summed else middle
+        before, spread = spread, where(unsettled, size / count, spread)
+        unsettled = before * 0.8 > spread
+        if not sum_of(unsettled):
             break
-    if not spread > 1e-36:
-        shape[:] = 0
-        return False
-    limit, scale = np.float32(PATH_CLIP if summed else SLOPE_CLIP), np.float32(1) / spread
-    total = squares = count = zero
-    for cell in range(len(shape)):
-        offset = (shape[cell] - middle) * scale
-        shape[cell] = offset = limit if offset > limit else -limit if offset < -limit else offset
-        known = offset == offset
-        offset = offset if known else zero
-        total, squares, count = total + offset, squares + offset * offset, count + np.float32(known)
-    mean = total / count if summed else zero
-    scale = np.float32(1) / np.sqrt(max(squares - mean * total, np.float32(1e-12)))
-    for cell in range(len(shape)):
-        shape[cell] = (shape[cell] - mean) * scale
-    return True
+    return middle, spread
+
+
+@kernel_in_place
+def _normalise(tile: Array, window: int, count: Lanes, mean: Lanes, summed: bool) -> None:
+    """Clip wild cells, centre a path, and scale to unit length."""
+    middle, spread = _huber(tile, window, count, mean, summed)
+    limit, scale = lanes_of(PATH_CLIP if summed else SLOPE_CLIP), lanes_of(1) / spread
+    total = squares = zero = lanes_of(0)
+    for cell in range(window):
+        offset = _within((load(tile, cell * WIDTH) - middle) * scale, limit)
+        store(tile, cell * WIDTH, offset)
+        offset = where(offset == offset, offset, zero)
+        total, squares = total + offset, squares + offset * offset
+    mean, moves = total / count if summed else zero, spread > 1e-36
+    squares = squares - mean * total
+    scale = lanes_of(1) / root_of(where(squares > 1e-12, squares, lanes_of(1e-12)))
+    for cell in range(window):
+        store(tile, cell * WIDTH, where(moves, (load(tile, cell * WIDTH) - mean) * scale, zero))
+    store(tile, window * WIDTH, where(moves, zero, lanes_of(STUCK)))
