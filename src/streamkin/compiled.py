@@ -8,7 +8,7 @@ file that defines a kernel, so a kernel and the kernels that it calls stay in on
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -50,21 +50,28 @@ def while_compiling(tell: Callable[[], None]) -> Iterator[None]:
         yield
 
 
-def serial_blas() -> AbstractContextManager[object]:
+@contextmanager
+def serial_blas() -> Iterator[None]:
     """Keep NumPy's matrix products on one thread meanwhile.
 
     Ours are small. BLAS threads spin while they wait, and take the cores from the kernels: on a busy
     machine that made a regroup ten times slower. One thread also sums in one order.
     """
-    limit: AbstractContextManager[object] = _blas().limit(limits=1)
-    return limit
+    before = [(library, library.num_threads) for library in _blas()]
+    for library, _ in before:
+        library.set_num_threads(1)
+    try:
+        yield
+    finally:
+        for library, threads in before:
+            library.set_num_threads(threads)
 
 
 @cache
 def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 def readonly(array: Array) -> Array:

@@ -69,6 +69,15 @@ class Identity:
         """The groups that may be about to split, and NO_GROUP if streams without one may found one."""
         return [change.source for change, few in self.first_seen if change.founds and not few]
 
+    @property
+    def questioned(self) -> set[int]:
+        """The groups that the last review wished to change."""
+        return {change.source for change, _ in self.first_seen}
+
+    def withdraw(self) -> None:
+        """A review has found the groups right as they are."""
+        self.first_seen = {}
+
     def reconcile(self, proposal: Proposal, tick: int, waits: Waits) -> tuple[Array, list[Change]]:
         """The sample's group ids once the changes that are due are made, and those changes."""
         drafts = _drafts(proposal)

@@ -46,9 +46,16 @@ def _host_shards(stored: Attributes) -> None:
         stored["model"] = shards[0].view.model
 
 
+def _review_grouping(stored: Attributes) -> None:
+    if not hasattr(stored["grouping"], "strategy"):
+        parts = {name: stored[name] for name in ("grouping", "shards", "sensitivity")}
+        stored["grouping"] = instance("streamkin.engine.reviewer:Reviewer", parts)
+
+
 CHANGES = {
     2: Changes(
         steps={
+            "streamkin.engine.coordinator:Coordinator": [_review_grouping],
             "streamkin.shards:Shards": [_host_shards],
             "streamkin.shards.shard:Shard": [renamed("_ready", "ready"), renamed("_views", "views")],
         },

@@ -54,7 +54,7 @@ class Peers:
 
     @cached_property
     def centres(self) -> Centres | Hubs:
-        return self.coordinator.centres(self.sample, len(self.ids))
+        return self.coordinator.grouping.centres(self.sample, len(self.ids))
 
     @cached_property
     def rows(self) -> dict[str, Array]:

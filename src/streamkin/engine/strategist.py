@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from streamkin.compiled import Array
+from streamkin.engine.arbiter import Occasion, sample_of
 from streamkin.grouping import Sample, Strategy
 from streamkin.grouping.hubs import Hubs
 from streamkin.grouping.space import renumbered
-from streamkin.identity import Change, Identity, Proposal
+from streamkin.identity import Identity, Proposal
 from streamkin.pace import Waits
-from streamkin.profiles import Profiles
 from streamkin.results import MEMBER, NO_GROUP
 from streamkin.shards import Shards, questions
+from streamkin.shards.ageing import Census
 from streamkin.shards.membership import index_of
-from streamkin.shards.obeying import Ruling
-from streamkin.shards.shard import Census
+from streamkin.shards.verdict import Ruling, Verdict
 
 
 @dataclass
@@ -25,18 +25,16 @@ class Strategist:
     sensitivity: float
     medoids: Array = field(default_factory=lambda: np.empty(0, np.uint64))
     """Their keys. Each is a member, so nothing else need say of which group."""
+    final = True
 
     @property
     def fewest(self) -> int:
         return self.strategy.fewest
 
-    def rule(
-        self, ids: Array, census: Census, identity: Identity, *, thorough: bool
-    ) -> tuple[Array, list[Change], Ruling]:
-        """The groups' ids from now on, how they came about, and where the streams go."""
-        keys, old = self.sample(ids, census)
+    def verdict(self, ids: Array, census: Census, identity: Identity, occasion: Occasion) -> Verdict:
+        keys, old = self._keyed_sample(ids, census)
         given, ruler = old._replace(labels=renumbered(old.labels)), self.shards.model.ruler
-        new = self.strategy.partition(given, ruler, self.sensitivity, thorough=thorough)
+        new = self.strategy.partition(given, ruler, self.sensitivity, thorough=occasion.review)
         self.medoids = keys[new.medoids]
         groups = np.append(ids, NO_GROUP)[old.labels]
         proposal = Proposal(groups, new.labels, new.weights, np.ones(new.groups, bool), ids[:0], whole=True)
@@ -44,9 +42,15 @@ class Strategist:
         named = _ids_of_parts(groups, new)
         ids = np.sort(named)
         new = new._replace(labels=np.append(index_of(named, ids), -1)[new.labels])
-        return ids, changes, Ruling(self.hubs(new, max(1, len(ids))), keys, new.labels)
+        return Verdict(occasion.tick, ids, Ruling(self.centres(new, len(ids)), keys, new.labels), changes)
 
-    def sample(self, ids: Array, census: Census) -> tuple[Array, Sample]:
+    def sample(self, ids: Array, census: Census) -> Sample:
+        return self._keyed_sample(ids, census)[1]
+
+    def centres(self, sample: Sample, count: int) -> Hubs:
+        return self.strategy.hubs(sample, max(1, count), self.shards.model.ruler, self.sensitivity)
+
+    def _keyed_sample(self, ids: Array, census: Census) -> tuple[Array, Sample]:
         """The keys of a sample that has the medoids in it, and that sample."""
         columns = self.shards.sample(ids, self.strategy.sample, "profiles")
         if missed := [row for key in np.setdiff1d(self.medoids, columns[0]) if (row := self._row(key, ids))]:
@@ -57,9 +61,6 @@ class Strategist:
         sample = sample_of(ids, census, *details)
         return keys, sample._replace(medoids=np.flatnonzero(np.isin(keys, self.medoids)))
 
-    def hubs(self, sample: Sample, count: int) -> Hubs:
-        return self.strategy.hubs(sample, count, self.shards.model.ruler, self.sensitivity)
-
     def _row(self, key: np.uint64, ids: Array) -> tuple[Array, ...] | None:
         """A member's row of a sample, if it can still be compared."""
         keys = np.array([key])
@@ -67,12 +68,6 @@ class Strategist:
         if profile is None or row["state"][0] != MEMBER:
             return None
         return keys, index_of(row["group"], ids), *profile
-
-
-def sample_of(ids: Array, census: Census, labels: Array, cells: Array, noise: Array) -> Sample:
-    """From what the shards hand over, in which the label after the last group's means none."""
-    weights = census.ready[np.append(ids, -1)][labels] / np.bincount(labels)[labels]
-    return Sample(Profiles(cells, noise), np.where(labels == len(ids), -1, labels), weights)
 
 
 def _ids_of_parts(groups: Array, parts: Sample) -> Array:

@@ -44,6 +44,14 @@ class Sample(NamedTuple):
         profiles = Profiles(*(column[rows] for column in self.profiles))
         return Sample(profiles, renumbered(self.labels[rows]), self.weights[rows])
 
+    def is_cut_as(self, parts: Array) -> bool:
+        """Whether these are the sample's own groups, however they are numbered."""
+        same = np.full(self.groups + 1, -1)
+        same[self.labels] = parts
+        return bool(
+            same[-1] < 0 and len({-1, *same.tolist()}) == len(same) and (same[self.labels] == parts).all()
+        )
+
     def inherited_by(self, parts: Array) -> Array:
         """For each part that gets the most of some group, the rows that it gets from it; else 0."""
         overlap = np.zeros((self.groups + 1, parts.max(initial=-1) + 2), np.int64)
@@ -67,8 +75,11 @@ class Grouping(Protocol):
     def fewest(self) -> int:
         """The streams that it needs."""
 
-    def propose(self, sample: Sample, ruler: Ruler) -> Array:
-        """New labels for the rows, -1 for those that belong nowhere. The numbers need not match the old."""
+    def propose(self, sample: Sample, ruler: Ruler, calm: Array) -> Array:
+        """New labels for the rows, -1 for those that belong nowhere. The numbers need not match the old.
+
+        `calm` marks the rows of the groups that need no more than a quick look for a split.
+        """
 
 
 class Strategy(ABC):

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from streamkin.compiled import Array
+from streamkin.compiled import Array, kernel, kernel_in_place
 from streamkin.grouping import CROWD, Sample
 from streamkin.profiles import Ruler, distances_to_all, distances_to_own, mean_profiles
 
@@ -34,23 +34,16 @@ class Centres:
 
     @classmethod
     def of(cls, sample: Sample, count: int, ruler: Ruler, sensitivity: float = 1.0) -> Self:
-        cells, noise = sample.profiles
-        means = mean_profiles(cells, sample.labels, count)
-        rows = np.flatnonzero(sample.labels >= 0)
-        labels, noise = sample.labels[rows], noise[rows]
-        sampled = np.bincount(labels, minlength=count)
-        distance = (
-            distances_to_own(cells, means, sample.labels, ruler.centred)[rows] * _unbias(sampled)[labels]
-        )
+        (cells, noise), labels = sample.profiles, sample.labels
+        means, sampled = mean_profiles(cells, labels, count), np.bincount(labels + 1, minlength=count + 1)[1:]
+        distance = distances_to_own(cells, means, labels, ruler.centred) * _unbias(sampled)[labels]
         if len(odd := _odd_of_three(distance, labels, sampled, ruler)):
-            others = sample.labels.copy()
-            others[rows[odd]] = -1
+            others = labels.copy()
+            others[odd] = -1
             return cls.of(sample._replace(labels=others), count, ruler, sensitivity)
         radius = np.sqrt(np.maximum(medians(distance**2 - noise, labels, sampled), 1e-8))
-        ratio = distance / np.sqrt(radius[labels] ** 2 + noise)
-        usual = medians(ratio, labels, sampled)
-        spread = MAD_TO_DEVIATION * medians(np.abs(ratio - usual[labels]), labels, sampled)
-        sizes = np.bincount(labels, sample.weights[rows], count)
+        usual, spread = middles_and_spreads(distance / np.sqrt(radius[labels] ** 2 + noise), labels, sampled)
+        sizes = np.bincount(labels + 1, sample.weights, count + 1)[1:]
         borrowed = max(BORROWED, BORROWED_SHARE * sizes.sum())
         spread = (sizes * spread + borrowed * weighted_median(spread, sizes)) / (sizes + borrowed)
         reach = usual + DEVIATIONS * spread
@@ -73,7 +66,7 @@ class Centres:
     @cached_property
     def plain_lines(self) -> Array:
         """Each group's line for a stream with no sampling noise."""
-        return self.lines(np.arange(len(self)), np.zeros(1))
+        return self.lines(np.arange(len(self)), np.zeros(len(self)))
 
     @cached_property
     def usual_line(self) -> float:
@@ -105,32 +98,93 @@ class Centres:
         return distances_to_all(cells, self.cells, self.ruler.centred)
 
     def lines(self, groups: Array, noise: Array) -> Array:
-        """The outlier line of each group for a stream with this sampling noise."""
-        expected = self.radius[groups] ** 2 + noise
-        least = self.ruler.least_reach**2 * expected + self.ruler.nearest_line**2
-        lines = np.sqrt(np.maximum(self.reach[groups] ** 2 * expected, least))
-        return np.asarray(np.minimum(lines, FARTHEST_LINE) / self.sensitivity)
+        """The outlier line of each of these groups, for a stream with the sampling noise beside it."""
+        ruler, lines = self.ruler, np.empty(len(groups))
+        _lines(groups, noise, self.radius, self.reach, ruler.least_reach, ruler.nearest_line, lines)
+        lines /= self.sensitivity
+        return lines
+
+    def all_lines(self, noise: Array) -> Array:
+        """As (streams, groups)."""
+        groups = np.arange(len(noise) * len(self)) % len(self)
+        return self.lines(groups, noise.repeat(len(self))).reshape(len(noise), len(self))
 
 
+def middles_and_spreads(values: Array, labels: Array, counts: Array) -> tuple[Array, Array]:
+    """Each label's median, and its robust deviation."""
+    middles = medians(values, labels, counts)
+    return middles, MAD_TO_DEVIATION * medians(np.abs(values - middles[labels]), labels, counts)
+
+
+@kernel
 def medians(values: Array, labels: Array, counts: Array) -> Array:
-    """The median value of each label, or 0 where it has none."""
-    ordered = np.append(values[np.lexsort((values, labels))], 0)
-    starts = np.cumsum(counts) - counts
-    return np.where(counts, (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2, 0)
+    """The median value of each label, or 0 where it has none. Skips label -1."""
+    runs, ends, out = np.empty(len(values)), np.zeros(len(counts), np.int64), np.zeros(len(counts))
+    for label in range(1, len(counts)):
+        ends[label] = ends[label - 1] + counts[label - 1]
+    for row, label in enumerate(labels):
+        if label >= 0:
+            runs[ends[label]] = values[row]
+            ends[label] += 1
+    for label, count in enumerate(counts):
+        if count:
+            out[label] = _median(runs[ends[label] - count : ends[label]])
+    return out
+
+
+@kernel_in_place
+def _median(values: Array) -> float:
+    """By quickselect, with no branch for the CPU to guess. It reorders the values."""
+    low, high, middle = 0, len(values), len(values) // 2
+    while high - low > 1:
+        pivot = values[(low + high) // 2]
+        below = _move_first(values, low, high, pivot)
+        if middle < below:
+            high = below
+        elif below > low:
+            low = below
+        else:  # the pivot is the least, so set aside all that equal it
+            low = _move_first(values, low, high, np.nextafter(pivot, np.inf))
+            if low > middle or low == below:
+                break
+    lower = values[middle] if len(values) % 2 else -np.inf
+    for at in range(middle):
+        lower = max(lower, values[at])
+    return float((lower + values[middle]) / 2)
+
+
+@kernel_in_place
+def _move_first(values: Array, low: int, high: int, pivot: float) -> int:
+    """Move what is below the pivot to the front of a range, and say where it ends."""
+    for at in range(low, high):
+        value = values[at]
+        values[at], values[low] = values[low], value
+        low += value < pivot
+    return low
+
+
+@kernel_in_place
+def _lines(
+    groups: Array, noise: Array, radius: Array, reach: Array, least_reach: float, nearest: float, out: Array
+) -> None:
+    for row, group in enumerate(groups):
+        expected = radius[group] ** 2 + noise[row]
+        squared = max(reach[group] ** 2 * expected, least_reach**2 * expected + nearest**2)
+        out[row] = np.sqrt(min(squared, FARTHEST_LINE**2))
 
 
 def weighted_median(values: Array, weights: Array) -> float:
-    order = np.argsort(values)
-    totals = np.cumsum(weights[order])
-    return float(values[order[np.searchsorted(totals, totals[-1] / 2)]])
+    order = values.argsort()
+    totals = weights[order].cumsum()
+    return float(values[order[totals.searchsorted(totals[-1] / 2)]])
 
 
 def _odd_of_three(distance: Array, labels: Array, sampled: Array, ruler: Ruler) -> Array:
     """However far one of three is, it is only twice as far from the others' mean as they are. Find such."""
-    if 3 not in sampled:
+    if 3 not in sampled.tolist():
         return np.empty(0, np.int64)
     far = distance > np.maximum(1.85 * medians(distance, labels, sampled)[labels], 2 * ruler.nearest_line)
-    return np.flatnonzero(far & (sampled[labels] == 3))
+    return np.flatnonzero(far & (labels >= 0) & (sampled[labels] == 3))
 
 
 def _unbias(sampled: Array) -> Array:

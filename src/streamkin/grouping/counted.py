@@ -24,9 +24,9 @@ class Counted:
     def fewest(self) -> int:
         return self.count
 
-    def propose(self, sample: Sample, ruler: Ruler) -> Array:
+    def propose(self, sample: Sample, ruler: Ruler, calm: Array) -> Array:
         points = points_of(sample.profiles.cells, ruler.centred)
-        rows = self._inliers(sample._replace(labels=Natural().propose(sample, ruler)), ruler)
+        rows = self._inliers(sample._replace(labels=Natural().propose(sample, ruler, calm)), ruler)
         main = principal(points[rows])
         labels = np.full(len(points), -1)
         labels[rows] = polished(main, ward_cut(main, self.count), rounds=8)
@@ -42,8 +42,7 @@ class Counted:
         if natural.groups:
             centres = Centres.of(natural, natural.groups, ruler)
             cells, noise = natural.profiles
-            lines = centres.lines(np.arange(len(centres)), noise[:, None])
-            fits = np.any(centres.to_all(cells) <= lines, axis=1)
+            fits = np.any(centres.to_all(cells) <= centres.all_lines(noise), axis=1)
         return np.flatnonzero(fits) if fits.sum() > self.count else np.arange(len(fits))
 
 

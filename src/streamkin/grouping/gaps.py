@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamkin.compiled import Array, kernel
+from streamkin.compiled import Array, kernel, kernel_in_place
 from streamkin.grouping.space import Points, renumbered
 
 GAP = 2.3  # what sets need when they are as far apart as the fleet is wide
@@ -39,13 +39,28 @@ def merged(points: Points, labels: Array, bar: Bar, heights: Array) -> Array:
     """
     labels = labels.copy()
     if labels.max(initial=-1) > 0:
-        _merge(*_dots(points.rows, labels), points.noise, points.weights, labels, heights.copy(), *bar)
+        _merge(
+            *_dots(points.rows, labels, len(heights)),
+            points.noise,
+            points.weights,
+            labels,
+            heights.copy(),
+            *bar,
+        )
     return renumbered(labels)
+
+
+def strengths_of_halves(points: Points, labels: Array, bar: Bar) -> Array:
+    """How far each pair of sets, labelled 2n and 2n + 1, clears the bar. 1 is just enough."""
+    dots, squares = _dots(points.rows, labels, 2 * (labels.max() // 2 + 1))
+    strengths = np.zeros(dots.shape[1] // 2)
+    _weigh_halves(dots, squares, points.noise, points.weights, labels, strengths, *bar)
+    return strengths
 
 
 def gaps_to_nearest(rows: Array, labels: Array) -> Array:
     """Each set's narrowest gap to another."""
-    dots, squares = _dots(rows, labels)
+    dots, squares = _dots(rows, labels, labels.max() + 1)
     sets = [np.flatnonzero(labels == label) for label in range(dots.shape[1])]
     gaps = np.full((len(sets), len(sets)), np.inf)
     for a, b in combinations(range(len(sets)), 2):
@@ -54,15 +69,15 @@ def gaps_to_nearest(rows: Array, labels: Array) -> Array:
     return np.asarray(gaps.min(axis=1))
 
 
-def _dots(rows: Array, labels: Array) -> tuple[Array, Array]:
+def _dots(rows: Array, labels: Array, count: int) -> tuple[Array, Array]:
     """Each row's dot product with the sum of each set, and with itself."""
     rows = rows - rows.mean(axis=0)
-    members = (labels == np.arange(labels.max() + 1)[:, None]).astype(rows.dtype)
+    members = (labels == np.arange(count)[:, None]).astype(rows.dtype)
     dots = rows @ (members @ rows).T
     return dots.astype(np.float64), np.einsum("ij,ij->i", rows, rows).astype(np.float64)
 
 
-@kernel
+@kernel_in_place
 def _side(
     dots: Array, squares: Array, own: int, rows: Array, other: int, others: int
 ) -> tuple[float, float, float]:
@@ -76,7 +91,7 @@ def _side(
     return total / len(rows), max(0.0, square_total - total * total / len(rows)), max(0.0, scatter)
 
 
-@kernel
+@kernel_in_place
 def _separation(
     dots: Array, squares: Array, a: int, in_a: Array, b: int, in_b: Array
 ) -> tuple[float, float, float]:
@@ -88,13 +103,13 @@ def _separation(
     return lean_a + lean_b, deviation + 1e-7, (scatter_a + scatter_b) / freedom + 1e-12
 
 
-@kernel
+@kernel_in_place
 def _added_scatter(squared: float, a: Array, b: Array) -> float:
     """Ward's cost of merging two sets."""
     return float(max(squared, 0.0) * a[2] * b[2] / (a[2] + b[2]))
 
 
-@kernel
+@kernel_in_place
 def _strength(
     separation: tuple[float, float, float], a: Array, b: Array, far: float, negligible: float, worth: float
 ) -> float:
@@ -113,11 +128,8 @@ def _strength(
 
 
 @kernel
-def _merge(
-    dots: Array, squares: Array, noise: Array, weights: Array, labels: Array, heights: Array,
-    far: float, negligible: float, worth: float,
-) -> None:  # fmt: skip
-    count = dots.shape[1]
+def _sets(labels: Array, count: int, noise: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """Each set's rows, how many they are, and its totals as `_strength` takes them."""
     members, sizes = np.empty((count, len(labels)), np.int64), np.zeros(count, np.int64)
     totals = np.zeros((count, 3))
     for row, label in enumerate(labels):
@@ -126,6 +138,29 @@ def _merge(
             sizes[label] += 1
             for at, amount in enumerate((1.0, noise[row], weights[row])):
                 totals[label, at] += amount
+    return members, sizes, totals
+
+
+@kernel
+def _weigh_halves(
+    dots: Array, squares: Array, noise: Array, weights: Array, labels: Array, out: Array,
+    far: float, negligible: float, worth: float,
+) -> None:  # fmt: skip
+    members, sizes, totals = _sets(labels, dots.shape[1], noise, weights)
+    for pair in range(len(out)):
+        a, b = 2 * pair, 2 * pair + 1
+        if sizes[a] and sizes[b]:
+            apart = _separation(dots, squares, a, members[a, : sizes[a]], b, members[b, : sizes[b]])
+            out[pair] = _strength(apart, totals[a], totals[b], far, negligible, worth)
+
+
+@kernel
+def _merge(
+    dots: Array, squares: Array, noise: Array, weights: Array, labels: Array, heights: Array,
+    far: float, negligible: float, worth: float,
+) -> None:  # fmt: skip
+    count = dots.shape[1]
+    members, sizes, totals = _sets(labels, count, noise, weights)
     costs, changed = np.empty((count, count)), -1
     while True:
         least, keep, drop = np.inf, -1, -1

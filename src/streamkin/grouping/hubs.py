@@ -8,7 +8,7 @@ import numpy as np
 
 from streamkin.compiled import Array
 from streamkin.grouping import Sample
-from streamkin.grouping.centres import DEVIATIONS, MAD_TO_DEVIATION, medians
+from streamkin.grouping.centres import DEVIATIONS, middles_and_spreads
 from streamkin.profiles import Ruler, mean_profiles
 
 NEAREST_LINE = 0.25  # of a centre's own length: a stream this close to it is no outlier
@@ -26,7 +26,6 @@ class Hubs:
     bounded: bool = True
     """Whether a stream beyond the line is an outlier. If not, the line only scales its score."""
     sensitivity: float = 1.0
-    doors = np.inf
 
     @classmethod
     def of(cls, sample: Sample, count: int, ruler: Ruler) -> Self:
@@ -34,8 +33,7 @@ class Hubs:
         cells, members = centres_of(sample, count), sample.labels >= 0
         labels, sizes = sample.labels[members], np.bincount(sample.labels[members], minlength=count)
         distance = np.nan_to_num(ruler.to_own(sample.profiles.cells, cells, sample.labels)[members], posinf=0)
-        usual = medians(distance, labels, sizes)
-        spread = MAD_TO_DEVIATION * medians(np.abs(distance - usual[labels]), labels, sizes)
+        usual, spread = middles_and_spreads(distance, labels, sizes)
         return cls(cells, ruler, np.fmax(usual + DEVIATIONS * spread, NEAREST_LINE * lengths(cells, ruler)))
 
     def around(self, sample: Sample, *, bounded: bool) -> Self:

@@ -2,6 +2,7 @@
 
 Cut the streams into more pieces than there can be groups, and merge every pair that fails the gap test.
 Where there are groups already, each is cut on its own, and both splits and merges need more evidence.
+Cutting is the costly part, so a calm group is first only halved, and left whole if the halves are much alike.
 """
 
 from dataclasses import dataclass, replace
@@ -11,14 +12,15 @@ import numpy as np
 from streamkin.compiled import Array
 from streamkin.grouping import Sample
 from streamkin.grouping.centres import Centres
-from streamkin.grouping.gaps import Bar, merged
-from streamkin.grouping.pieces import polished, ward_cut
+from streamkin.grouping.gaps import Bar, merged, strengths_of_halves
+from streamkin.grouping.pieces import halved, polished, ward_cut
 from streamkin.grouping.space import Points, means_of, points_of, principal, renumbered, squared_to_neighbour
 from streamkin.grouping.strays import without_strays
 from streamkin.profiles import Ruler
 
 MOST_PIECES = 48  # at a time; a group that still holds several is cut again at its next review
 SPLIT_HEIGHT = 1.25  # of the bar, to split a standing group
+HINT_HEIGHT = 0.8  # for its two halves to show that a calm group is worth cutting up
 NEW_HEIGHT = 1.0  # for a new group to stand apart from all others
 MERGE_HEIGHT = 0.55  # and for standing groups to stay apart
 SPIKES = 0.025  # of the cells: a spike or two, with what smoothing spreads them over
@@ -30,15 +32,15 @@ class Natural:
     fixed = False
     fewest = 0
 
-    def propose(self, sample: Sample, ruler: Ruler) -> Array:
+    def propose(self, sample: Sample, ruler: Ruler, calm: Array) -> Array:
         rows = points_of(sample.profiles.cells, ruler.centred)
         related = _related(sample, rows, ruler)
         if not 4 <= related.sum() <= len(rows) / 2:
-            return _partition(sample, rows, ruler)
+            return _partition(sample, rows, ruler, calm)
         # Strangers scatter so widely that no gap shows between them and a tight group in their midst.
         labels = np.full(len(rows), -1)
         for chosen, rule in ((related, replace(ruler, caution=1.0)), (~related, ruler)):
-            _append(labels, chosen, _partition(sample.among(chosen), rows[chosen], rule))
+            _append(labels, chosen, _partition(sample.among(chosen), rows[chosen], rule, calm[chosen]))
         return labels
 
 
@@ -51,16 +53,15 @@ def _related(sample: Sample, rows: Array, ruler: Ruler) -> Array:
     return np.asarray(related | (mostly[groups] & (groups > 0)))
 
 
-def _partition(sample: Sample, rows: Array, ruler: Ruler) -> Array:
+def _partition(sample: Sample, rows: Array, ruler: Ruler, calm: Array) -> Array:
     points = Points(rows, sample.profiles.noise, sample.weights)
     bar = Bar(max(ruler.far, _width(points)), ruler.negligible, WORTH * np.log(sample.weights.sum()))
     if sample.groups == 0:
         return without_strays(sample, _divide(_despiked(points, ruler), bar, ruler.caution), ruler)
-    labels = np.full(len(rows), -1)
-    for block in _blocks(sample, rows, ruler):
-        _append(
-            labels, block, _divide(_despiked(points.among(block), ruler), bar, ruler.caution * SPLIT_HEIGHT)
-        )
+    whole = _left_whole(points, np.where(calm, sample.labels, -1), bar, ruler.caution * HINT_HEIGHT)
+    labels, height = renumbered(np.where(whole, sample.labels, -1)), ruler.caution * SPLIT_HEIGHT
+    for block in _blocks(sample, ~whole, rows, ruler):
+        _append(labels, block, _divide(_despiked(points.among(block), ruler), bar, height))
     labels = without_strays(sample, labels, ruler)
     heights = np.where(sample.inherited_by(labels) > 0, MERGE_HEIGHT, NEW_HEIGHT)
     return merged(points, labels, bar, ruler.caution * heights)
@@ -76,18 +77,29 @@ def _width(points: Points) -> float:
     A stuck stream counts as no more than a stranger.
     """
     rows, weights = principal(points.rows), points.weights
-    squares = np.sum((rows - np.average(rows, axis=0, weights=weights)) ** 2, axis=1)
-    return float(np.sqrt(np.average(np.minimum(squares, 1), weights=weights)))
+    offsets = rows - weights @ rows / weights.sum()
+    return float(np.sqrt(weights @ np.minimum(np.einsum("ij,ij->i", offsets, offsets), 1) / weights.sum()))
 
 
-def _blocks(sample: Sample, rows: Array, ruler: Ruler) -> list[Array]:
-    """The rows of each group; then the outliers that are close to another, and the other outliers.
+def _left_whole(points: Points, labels: Array, bar: Bar, height: float) -> Array:
+    """The rows of the sets whose halves fall short of this height."""
+    labels = renumbered(labels, least=2)
+    if (whole := labels >= 0).any():
+        points, labels = points.among(whole), labels[whole]
+        whole[whole] = strengths_of_halves(points, halved(points.rows, labels), bar)[labels] < height
+    return np.asarray(whole)
+
+
+def _blocks(sample: Sample, wanted: Array, rows: Array, ruler: Ruler) -> list[Array]:
+    """The rows of each wanted group; then the outliers that are close to another, and the other outliers.
 
     Outliers scatter so widely that a small group would not stand out among them.
     """
-    outliers, *groups = (np.flatnonzero(sample.labels == group) for group in range(-1, sample.groups))
-    if len(outliers) < 4:
-        return [*groups, outliers]
+    groups = [
+        np.flatnonzero(sample.labels == group) for group in sorted({*sample.labels[wanted].tolist()} - {-1})
+    ]
+    if len(outliers := np.flatnonzero(sample.labels < 0)) < 4:
+        return [*groups, outliers] if len(outliers) > 1 else groups
     line = Centres.of(sample, sample.groups, ruler).usual_line
     close = squared_to_neighbour(rows[outliers], 1) < line**2
     return [*groups, outliers[close], outliers[~close]]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamkin.compiled import Array, kernel_in_place
-from streamkin.grouping.space import renumbered
+from streamkin.grouping.space import means_of, renumbered
 
 TURNS = 4  # of power iteration, and of 2-means: a direction that holds a split stands out at once
 
@@ -38,14 +38,13 @@ def polished(points: Array, labels: Array, rounds: int = 3) -> Array:
     return renumbered(labels)
 
 
-def halved(offsets: Array, starts: Array) -> Array:
-    """Cut each run of rows in two, across its main direction. The rows are offsets from the run's mean.
-
-    Run number n, which begins at `starts[n]`, gets the labels 2n and 2n + 1.
-    """
-    labels, along = np.empty(len(offsets), np.int64), np.einsum("ij,ij->i", offsets, offsets)
-    _halve(offsets, starts, np.empty(offsets.shape[1], np.float32), along, labels)
-    return labels
+def halved(points: Array, labels: Array) -> Array:
+    """Cut each set in two, across its main direction. Set n gives 2n and 2n + 1. No label may be skipped."""
+    order, starts = labels.argsort(kind="stable"), np.append(0, np.bincount(labels).cumsum())
+    offsets = (points - means_of(points, labels)[labels])[order]
+    halves, along = np.empty(len(labels), np.int64), np.einsum("ij,ij->i", offsets, offsets)
+    _halve(offsets, order, starts, np.empty(offsets.shape[1], np.float32), along, halves)
+    return halves
 
 
 @kernel_in_place
@@ -127,7 +126,9 @@ def _polish(points: Array, labels: Array, rounds: int, means: Array, sizes: Arra
 
 
 @kernel_in_place
-def _halve(offsets: Array, starts: Array, direction: Array, along: Array, labels: Array) -> None:
+def _halve(
+    offsets: Array, order: Array, starts: Array, direction: Array, along: Array, labels: Array
+) -> None:
     for run in range(len(starts) - 1):
         rows, farthest = range(starts[run], starts[run + 1]), starts[run]
         for row in rows:
@@ -140,7 +141,7 @@ def _halve(offsets: Array, starts: Array, direction: Array, along: Array, labels
         for _ in range(TURNS):
             above = count = 0.0
             for row in rows:
-                labels[row] = 2 * run + (along[row] > middle)
+                labels[order[row]] = 2 * run + (along[row] > middle)
                 above, count = above + along[row] * (along[row] > middle), count + (along[row] > middle)
             middle = (above / count - above / (len(rows) - count)) / 2
 

@@ -29,6 +29,8 @@ def without_strays(sample: Sample, labels: Array, ruler: Ruler) -> Array:
     strays |= (shares <= MINORITY) & (
         ((radius > centres.usual_line) & (sizes < CROWD)) | (stuck & (sizes < FOUNDERS))
     )
+    if not strays.any():
+        return labels
     # A service loosens in a quiet spell, and is still a group. A small one is given twice the room.
     inherited = sample.inherited_by(labels)
     strays &= (inherited == 0) | ((inherited < CROWD) & (radius > 2 * centres.usual_line))

@@ -19,12 +19,13 @@ from streamkin.poll import Poll
 from streamkin.readings import Batch, Readings
 from streamkin.results import Counts
 from streamkin.shards import arrivals, questions
+from streamkin.shards.ageing import Ages, Census
 from streamkin.shards.arrivals import Totals
 from streamkin.shards.hosts import Host, Local, owners_of
 from streamkin.shards.intake import NAMED
-from streamkin.shards.membership import Moves
+from streamkin.shards.membership import NO_MOVES, Moves
 from streamkin.shards.sampling import lowest_keys
-from streamkin.shards.shard import Census, Detail, Shard
+from streamkin.shards.shard import Detail, Shard
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
@@ -88,22 +89,26 @@ class Shards:
         """As `Clock.vote` wants it."""
         return Poll(lambda low, high: self.ask(arrivals.tally, since, low, high), least)
 
-    def census(self, next_id: int) -> Census:
-        parts = self.ask(Shard.census, next_id)
-        return parts[0] if len(parts) == 1 else Census(*np.sum(parts, axis=0))
+    def age(self, ages: Ages, next_id: int) -> tuple[Moves, Moves, Census]:
+        stale, retired, censuses = zip(*self.tell(Shard.age, ages, next_id), strict=True)
+        return joined_moves(stale), joined_moves(retired), _summed(censuses)
 
-    def sample(self, ids: Array, quota: int, detail: Detail) -> list[Array]:
-        """As `Shard.sample`, in the order of the keys."""
+    def census(self, next_id: int) -> Census:
+        return _summed(self.ask(Shard.census, next_id))
+
+    def sample(self, ids: Array, quota: int, detail: Detail) -> Sequence[Array]:
+        """As `Shard.sample`."""
         if len(self.host) == 1:
-            columns = self.ask(Shard.sample, ids, quota, detail)[0]
-        else:  # the keys first, so that only the streams that make the sample send their details
-            keys, labels = _joined(self.ask(Shard.sample, ids, quota, "nothing"))
-            rows = np.sort(lowest_keys(keys, labels, len(ids) + 1, quota))
-            keys, labels, owners = keys[rows], labels[rows], self._owners(keys[rows])
-            wanted = {number: (keys[owners == number], detail) for number in range(len(self.host))}
-            columns = keys, labels, *_joined(self.host.run(Shard.details, wanted, False))
-        order = np.argsort(columns[0])
-        return [column[order] for column in columns]
+            return self.ask(Shard.sample, ids, quota, detail)[0]
+        # The keys come first, so that only the streams that make the sample send their details.
+        keys, labels = _joined(self.ask(Shard.sample, ids, quota, "nothing"))
+        rows = np.sort(lowest_keys(keys, labels, len(ids) + 1, quota))
+        keys, labels, owners = keys[rows], labels[rows], self._owners(keys[rows])
+        wanted = {number: (keys[owners == number], detail) for number in range(len(self.host))}
+        order = np.argsort(keys)
+        return [
+            column[order] for column in (keys, labels, *_joined(self.host.run(Shard.details, wanted, False)))
+        ]
 
     def rows(self) -> dict[str, Array]:
         """Of all streams."""
@@ -144,8 +149,14 @@ def _joined(parts: Sequence[Sequence[Array]]) -> list[Array]:
     return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
 
+def _summed(parts: Sequence[Census]) -> Census:
+    return parts[0] if len(parts) == 1 else Census(*np.sum(parts, axis=0))
+
+
 def joined_moves(parts: Sequence[Moves]) -> Moves:
     """In the order of the ids."""
+    if not any(len(part.streams) for part in parts):
+        return NO_MOVES
     moves = Moves(*_joined(parts))
     order = np.argsort(moves.streams, kind="stable")
     return Moves(*(column[order] for column in moves))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,14 +11,16 @@ from streamkin.keys import newcomers
 from streamkin.methods import Model, Moment
 from streamkin.profiles import Profiles
 from streamkin.readings import Batch, Readings, StreamId
-from streamkin.results import MEMBER, NO_GROUP, OUTLIER, STALE, WARMING
+from streamkin.results import MEMBER, NO_GROUP, STALE
 from streamkin.shards import kin, membership
+from streamkin.shards.ageing import Ages, Census, census_of, sort_out
 from streamkin.shards.intake import Intake
-from streamkin.shards.judging import Judgement, Standing, Verdict, in_blocks, judge
-from streamkin.shards.membership import Moves, index_of
-from streamkin.shards.obeying import Ruling, obey
+from streamkin.shards.judging import Judgement, in_blocks, judge
+from streamkin.shards.membership import NO_MOVES, Moves, index_of, places_of
+from streamkin.shards.obeying import obey
 from streamkin.shards.registry import Registry, raise_to_latest
 from streamkin.shards.sampling import lowest_keys
+from streamkin.shards.verdict import Ruling, Verdict
 from streamkin.store import Store
 
 Detail = Literal["nothing", "profiles", "wiggles", "evidence", "portraits"]
@@ -31,13 +33,6 @@ class View:
     model: Model
     state: Store
     now: Moment
-
-
-class Census(NamedTuple):
-    """By group id, with the streams that are in no group last."""
-
-    members: Array
-    ready: Array
 
 
 class Shard:
@@ -87,31 +82,24 @@ class Shard:
 
     # Regrouping
 
-    def age(self, silent_since: float, gone_since: float, time: float, once: bool) -> tuple[Moves, Moves]:
-        """Note which streams are ready. Return those that have just gone stale, and those retired."""
-        members, seen = self.members, self.members["seen"]
-        # A stream whose readings were all dropped starts to age once time has passed them.
-        last = self.registry.store["last"]
-        unseen = np.flatnonzero(np.isnan(seen) & (last < time) & self.registry.table.used)
-        seen[unseen] = np.where(once & np.isfinite(last[unseen]), last[unseen], time)
-        ready = self.view.model.ready(self.view.state, self.view.now)
-        silent = (seen < silent_since) & (~ready if once else True)
-        self.ready = np.flatnonzero(ready & ~silent)
-        slots = np.flatnonzero(silent)
-        slots = slots[np.isin(members["state"][slots], [WARMING] if once else [MEMBER, OUTLIER])]
-        stale = self._leaving(slots)
-        for name, value in {"state": STALE, "score": np.nan, "since": time, "lonely": 0}.items():
-            members[name][slots] = value
-        slots = np.flatnonzero(seen < gone_since)
-        retired = self._leaving(slots)
-        if len(slots):
-            self._clean(slots)
-            self.registry.release(slots[last[slots] < time])  # the others will be back
-        return stale, retired
+    def age(self, ages: Ages, next_id: int) -> tuple[Moves, Moves, Census]:
+        """Note which streams are ready. Return the newly stale, the retired, and a census."""
+        has_profile = self.view.model.ready(self.view.state, self.view.now)
+        self.ready, silent, gone = sort_out(self.members, self.registry, has_profile, ages)
+        stale = retired = NO_MOVES
+        if len(silent):
+            stale = self._leaving(silent)
+            for name, value in {"state": STALE, "score": np.nan, "since": ages.now, "lonely": 0}.items():
+                self.members[name][silent] = value
+        if len(gone):
+            retired = self._leaving(gone)
+            self._clean(gone)
+            lasts = self.registry.store["last"][gone]
+            self.registry.release(gone[lasts < ages.now])  # the others will be back
+        return stale, retired, self.census(next_id)
 
     def census(self, next_id: int) -> Census:
-        groups = np.where(self.members["state"] == MEMBER, self.members["group"], next_id)
-        return Census(*(np.bincount(each, minlength=next_id + 1) for each in (groups, groups[self.ready])))
+        return census_of(self.members, self.ready, next_id)
 
     def reporting(self) -> int:
         """How many streams have had a reading taken in."""
@@ -120,14 +108,13 @@ class Shard:
     def sample(self, ids: Array, quota: int, detail: Detail) -> tuple[Array, ...]:
         """Keys, labels and details of up to `quota` ready streams from each group, and of as many from none.
 
-        A label is a place among `ids`, and `len(ids)` for none.
+        They are in the order of the keys. A label is a place among `ids`, and `len(ids)` for none.
         """
-        slots = self.ready
-        labels = np.where(self.members["state"] == MEMBER, index_of(self.members["group"], ids), -1)[slots]
-        labels[labels < 0] = len(ids)
-        rows = lowest_keys(self.registry.table.keys[slots], labels, len(ids) + 1, quota)
-        slots = slots[rows]
-        return self.registry.table.keys[slots], labels[rows], *self._details(slots, detail)
+        keys, labels = self.registry.table.keys, places_of(self.members, self.ready, ids, len(ids))
+        rows = lowest_keys(keys.take(self.ready), labels, len(ids) + 1, quota)
+        rows = rows[keys[self.ready[rows]].argsort()]
+        slots = self.ready[rows]
+        return keys[slots], labels[rows], *self._details(slots, detail)
 
     def details(self, keys: Array, detail: Detail) -> tuple[Array, ...]:
         """Of these streams, which are ready."""
@@ -145,13 +132,14 @@ class Shard:
 
         in_blocks(check, len(self.ready), landmarks.wiggles.shape[1])
 
-    def assign(self, verdict: Verdict, tick: int, time: float, ruling: Ruling | None = None) -> Moves:
-        def judged(streams: Standing) -> Judgement:
-            if ruling:
-                return obey(streams, self.registry.table.keys, self.profiles, ruling)
-            return judge(streams, self.profiles, verdict)
+    def assign(self, verdict: Verdict, time: float) -> Moves:
+        def judged(own: Array) -> Judgement:
+            if isinstance(verdict.guide, Ruling):
+                return obey(self.registry.table.keys, self.ready, own, self.profiles, verdict.guide)
+            return judge(self.members, self.ready, own, self.profiles, verdict)
 
-        moves = membership.assign(self.members, self.ready, judged, verdict, tick, time)
+        if (moves := membership.assign(self.members, self.ready, judged, verdict, time)) is NO_MOVES:
+            return moves
         return moves._replace(streams=self.registry.store["id"][moves.streams])
 
     def rename(self, old: Array, new: Array) -> Moves:

@@ -33,8 +33,8 @@ def shapes(rings: Array, slots: Array, tick: int, usable: Array, stuck: Array, s
     """Profiles of `rings[slots]`. `usable` and `stuck` are (those slots, channels)."""
     _, channels, window = rings.shape
     out = np.empty((len(slots), channels, window + 1), np.float32)
-    tiles = aligned(2 * (window // WIDTH + 1) * WIDTH).reshape(2, -1)
-    _shapes(rings, rings.reshape(-1), slots, tick % window, usable, stuck, summed, *tiles, out)
+    slopes, tile = aligned(2 * (window // WIDTH + 1) * WIDTH).reshape(2, -1)
+    _shapes(rings, rings.reshape(-1), slots, tick % window, usable, stuck, summed, slopes, tile, out)
     return out
 
 
