@@ -101,7 +101,7 @@ class Coordinator:
         if self._is_time("retune", self.pace.retune) if scheduled else first:
             _, _, evidence = self.shards.sample(ids, quota_of(len(ids), SAMPLE // 4), "evidence")
             model = old.retuned(evidence, first=first)
-            if model == old and self.clock.now.tick >= self.clock.timing.window:
+            if scheduled and model == old and self.clock.now.tick >= self.clock.timing.window:
                 self._last["retune"] += self.clock.timing.window - self.pace.retune  # it has settled
                 return
             self.shards.adopt(model)

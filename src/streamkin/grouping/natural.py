@@ -20,7 +20,7 @@ from streamkin.profiles import Ruler
 
 MOST_PIECES = 48  # at a time; a group that still holds several is cut again at its next review
 SPLIT_HEIGHT = 1.25  # of the bar, to split a standing group
-HINT_HEIGHT = 0.8  # for its two halves to show that a calm group is worth cutting up
+HINT_HEIGHT = 0.6  # for its two halves to show that a calm group is worth cutting up
 NEW_HEIGHT = 1.0  # for a new group to stand apart from all others
 MERGE_HEIGHT = 0.55  # and for standing groups to stay apart
 SPIKES = 0.025  # of the cells: a spike or two, with what smoothing spreads them over
