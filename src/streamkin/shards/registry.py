@@ -55,7 +55,8 @@ def raise_to_latest(column: Array, batch: Batch, least: float = -np.inf) -> None
 
 @kernel
 def _raise(column: Array, slots: Array, times: Array, least: float) -> None:
-    for row, slot in enumerate(slots):
-        time = max(times[row], least)
+    for row in range(len(slots) - 1, -1, -1):  # rows mostly run oldest first, so few then raise anything
+        slot, time = np.uint32(slots[np.uint64(row)]), times[np.uint64(row)]
+        time = time if time > least else least
         if not column[slot] >= time:
             column[slot] = time

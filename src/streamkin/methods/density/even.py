@@ -7,11 +7,9 @@ from itertools import combinations
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from streamkin.compiled import Array
 from streamkin.methods.density import binned, localized
-from streamkin.methods.density.axes import AlongAxes
 from streamkin.methods.density.grid import BULK, LARGEST, Grid, Table, smoothing_along
 from streamkin.methods.density.localized import MOST_AXES, height
 from streamkin.methods.density.tuning import BANDWIDTHS, ESCAPED
@@ -66,21 +64,6 @@ class EvenGrid(Grid):
         axes, bandwidths = list(table.channels), self.bandwidths_in_probes() * self._steps
         return float(np.prod(height(self.kernel, self.radius / math.sqrt(len(axes))) / bandwidths[axes]))
 
-    def smoothing(self, bandwidth: float) -> AlongAxes:
-        channels, count = self.probes.shape
-        along = [
-            sparse.eye_array(count, format="csr")
-            if self.radius
-            else sparse.csr_array(smoothing_along(count, each, partial(height, self.kernel)))
-            for each in self.bandwidths_in_probes(bandwidth)
-        ]
-        tables = [[along[axis] for axis in table.channels] for table in self.tables]
-        outlines = [[sparse.csr_array(self.outline)]] * channels
-        return AlongAxes(tables + outlines, self.offsets[self.views.tables].tolist())
-
-    def transfer_from(self, old: Grid) -> AlongAxes:
-        return self.shared_out_from(old)
-
     def widened(self, marginals: Array, latest: Array) -> Self:
         """The same grid, unless streams have left bounds that were only inferred. See `tuning.refit`."""
         grid = self
@@ -91,6 +74,13 @@ class EvenGrid(Grid):
                 bounds = _with_margin(min(low, escaped.min()), max(high, escaped.max()))
                 grid = grid.with_probes(channel, np.linspace(*bounds, self.granularity + 1))
         return grid
+
+    def _kernels(self, bandwidth: float, stride: int) -> list[Array]:
+        channels, count = self.probes.shape
+        if self.radius:  # each reading has brought its own
+            return [np.eye(count)] * channels
+        shape = partial(height, self.kernel)
+        return [smoothing_along(count, each, shape) for each in self.bandwidths_in_probes(bandwidth)]
 
     @property
     def _knots(self) -> Array:

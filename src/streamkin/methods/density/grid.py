@@ -3,17 +3,16 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from itertools import combinations
+from functools import cached_property
+from itertools import combinations, groupby
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
 from streamkin.compiled import Array
 from streamkin.errors import InputError
 from streamkin.methods.density import binned
-from streamkin.methods.density.axes import AlongAxes, shared_out
+from streamkin.methods.density.axes import AlongAxes, shared_out, to_nearest
 
 TAIL = 3  # probes on each side of the bulk, reaching out to the wildest value
 BULK = 0.0005  # the share of readings left to each tail
@@ -144,41 +143,24 @@ class Grid:
             weights=np.concatenate([(1 - OUTLINE_SHARE) * weights / weights.sum(), outlines]),
         )
 
-    @property
-    def outline(self) -> Array:
-        """A channel's mass times this is its outline."""
-        count = self.granularity + 1
-        kept = np.linspace(0, count - 1, OUTLINE).round().astype(np.int64)
-        outline = smoothing_along(count, OUTLINE_BLUR * count)[:, kept]
-        return np.asarray(outline / outline.sum(axis=1, keepdims=True))
-
     def add(self, mass: Array, halves: Array, weights: Array, values: Array) -> None:
         """Add each reading of (channels, readings) to its half's row of `mass`."""
         binned.add(mass, halves, weights, values, *self._ramps, self.layout)
 
-    def smoothing(self, bandwidth: float) -> sparse.csr_array | AlongAxes:
-        """Mass times this is the Gaussian kernel estimate of each view, for a bandwidth in probes."""
-        tables = self._per_axis(lambda table, _: smoothing_along(self.side(table), bandwidth / table.stride))
-        outlines = sparse.block_diag([self.outline] * len(self.probes), "csr")
-        outlines.resize(self.cells, len(self.probes) * OUTLINE)
-        return sparse.csr_array(sparse.hstack([tables, outlines]))
+    def smoothing(self, bandwidth: float) -> list[AlongAxes]:
+        """From mass to the kernel estimate of each view, for a bandwidth in probes."""
+        channels, count = self.probes.shape
+        kept = np.linspace(0, count - 1, OUTLINE).round().astype(np.int64)
+        outline = smoothing_along(count, OUTLINE_BLUR * count)[:, kept]
+        outline /= outline.sum(axis=1, keepdims=True)
+        outlines = AlongAxes(0, np.arange(channels)[:, None], [outline] * channels)
+        return [*self._per_axis(lambda stride: self._kernels(bandwidth, stride)), outlines]
 
-    def transfer_from(self, old: "Grid") -> sparse.csr_array | AlongAxes:
-        """Mass on the old probes times this is that mass on these, shared between the two nearest."""
-        if old.granularity != self.granularity:  # there, the two nearest would leave a ripple or a comb
-            return self.shared_out_from(old)
-
-        def shares(table: Table, channel: int) -> Array:
-            before, after = old.probes[channel, :: table.stride], self.probes[channel, :: table.stride]
-            places = np.interp(before, after, np.arange(len(after)))
-            return np.asarray(np.maximum(0, 1 - np.abs(places[:, None] - np.arange(len(after)))))
-
-        return self._per_axis(shares)
-
-    def shared_out_from(self, old: "Grid") -> AlongAxes:
-        """As `transfer_from`, by the density between the old probes."""
-        matrices = [[*map(shared_out, old.probes_of(table), self.probes_of(table))] for table in self.tables]
-        return AlongAxes(matrices, old.offsets[:-1].tolist())
+    def transfer_from(self, old: "Grid") -> list[AlongAxes]:
+        """From mass on the old probes to that mass on these."""
+        # On probes that lie evenly among the old ones, the two nearest would leave a ripple or a comb.
+        share = to_nearest if self.tail and old.granularity == self.granularity else shared_out
+        return old._per_axis(lambda stride: [*map(share, old.probes[:, ::stride], self.probes[:, ::stride])])
 
     def with_probes(self, channel: int, probes: Array) -> Self:
         grid = replace(self, probes=self.probes.copy(), finest=self.finest.copy())
@@ -194,9 +176,21 @@ class Grid:
         places = np.concatenate([ends, places, len(probes) - self.tail + ends])
         return _rising(np.interp(places, np.arange(len(probes)), probes))
 
-    def _per_axis(self, matrix: Callable[[Table, int], Array]) -> sparse.csr_array:
-        blocks = [reduce(np.kron, [matrix(table, axis) for axis in table.channels]) for table in self.tables]
-        return sparse.csr_array(sparse.block_diag([sparse.coo_array(block) for block in blocks]))
+    def _kernels(self, bandwidth: float, stride: int) -> list[Array]:
+        """Each channel's smoothing of every `stride`-th probe."""
+        return [smoothing_along(self.granularity // stride + 1, bandwidth / stride)] * len(self.probes)
+
+    def _per_axis(self, matrices: Callable[[int], list[Array]]) -> list[AlongAxes]:
+        """Maps of all the tables, given each channel's matrix at a stride."""
+        maps = []
+        for _, alike in groupby(self.tables, key=lambda table: len(table.channels)):
+            tables = list(alike)
+            offset, channels = (
+                self.offsets[self.tables.index(tables[0])],
+                [table.channels for table in tables],
+            )
+            maps.append(AlongAxes(offset, np.array(channels), matrices(tables[0].stride)))
+        return maps
 
 
 def too_large(size: int, budget: float) -> InputError:

@@ -49,6 +49,20 @@ def decay_to(state: Store, slots: Array | slice, time: float, half_life: float |
     return factors
 
 
+def of(state: Store, slots: Array, time: float, half_life: float | None) -> Array:
+    """These streams' mass at `time`, both halves together."""
+    out = np.empty((len(slots), state["mass"].shape[2]))
+    _join_halves(state["mass"], slots.astype(np.int64), decay_to(state, slots, time, half_life), out)
+    return out
+
+
+@kernel_in_place
+def _join_halves(mass: Array, slots: Array, factors: Array, out: Array) -> None:
+    for row, slot in enumerate(slots):
+        for cell in range(out.shape[1]):
+            out[row, cell] = (mass[slot, 0, cell] + mass[slot, 1, cell]) * factors[row]
+
+
 @kernel_in_place
 def _find_halves(slots: Array, times: Array, block: float, out: Array) -> None:
     """The Thue-Morse sequence: unlike plain turns, it shares out trends and daily cycles evenly."""

@@ -13,18 +13,18 @@ from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from streamkin.compiled import Array
 from streamkin.estimates import Estimate
 from streamkin.methods import Curves, Granularity, Moment, Timing
 from streamkin.methods.density import mass, readout, tuning
-from streamkin.methods.density.axes import AlongAxes
+from streamkin.methods.density.axes import AlongAxes, mapped
 from streamkin.methods.density.drift import OwnPast
 from streamkin.methods.density.even import EvenGrid
 from streamkin.methods.density.grid import BYTES_PER_CELL, Grid
 from streamkin.methods.density.lanes import in_lanes
 from streamkin.methods.density.regions import differing_range, marginals
+from streamkin.methods.density.roots import FEWEST_IN_TABLE, FLOOR, roots
 from streamkin.methods.density.windows import Windows
 from streamkin.profiles import Profiles, Ruler
 from streamkin.readings import Batch
@@ -33,7 +33,6 @@ from streamkin.store import Column, Store
 from streamkin.times import Step, spell_duration
 
 FEWEST_READINGS = 8  # at their decayed weight
-FLOOR = 0.05  # mass spread evenly under each table, so that one stray reading in an empty cell is no event
 CELLS_AT_A_TIME = 1 << 20  # moved to a new grid at once, so that the scratch arrays stay small
 FORGOTTEN = 40  # half-lives after which a reading weighs a trillionth
 
@@ -119,14 +118,15 @@ class DensityModel:
         return ready
 
     def profiles(self, state: Store, slots: Array, now: Moment) -> Profiles:
-        cells = self._cells(self._mass(state, slots, now).sum(axis=1))
+        cells = self._cells(self._mass(state, slots, now))
         return Profiles(cells[:, None, :], self.noisiness / _readings(state, slots))
 
     def wiggles(self, state: Store, slots: Array, now: Moment) -> Array:
         return np.empty((len(slots), 0))
 
     def evidence(self, state: Store, slots: Array, now: Moment) -> Array:
-        halves = self._mass(state, slots, now).reshape(len(slots), 2 * self.grid.cells)
+        halves = state["mass"][slots].reshape(len(slots), 2 * self.grid.cells)
+        halves *= mass.decay_to(state, slots, now.time, self.half_life)[:, None]
         return np.column_stack([_readings(state, slots), state["latest"][slots], halves])
 
     def retuned(self, evidence: Array, *, first: bool) -> Self:
@@ -157,7 +157,7 @@ class DensityModel:
             state.redeclare(name, self.columns[name])
             after, rows = state[name].reshape(-1, self.grid.cells), 1 + CELLS_AT_A_TIME // old.grid.cells
             for start in range(0, len(before), rows):
-                after[start : start + rows] = before[start : start + rows] @ transfer
+                after[start : start + rows] = mapped(before[start : start + rows], transfer)
         if self._windows:
             self._windows.relearn(state)
 
@@ -181,7 +181,7 @@ class DensityModel:
 
     def estimate(self, state: Store, slots: Array, now: Moment, channels: Sequence[str] | None) -> Estimate:
         """The density of the one stream in `slots`, over some of its channels or all."""
-        smooth = self._mass(state, slots, now).sum(axis=1) @ self._smoothing
+        smooth = mapped(self._mass(state, slots, now), self._smoothing)
         weights = state["weights"][slots, 0] * mass.decay_to(state, slots, now.time, self.half_life)
         return readout.estimate(self.grid, self.channels, channels, smooth[0], float(weights[0]))
 
@@ -189,7 +189,7 @@ class DensityModel:
         return not np.array_equal(self.grid.probes, old.grid.probes)
 
     def portraits(self, state: Store, slots: Array, now: Moment) -> Array:
-        return self._roots(self._mass(state, slots, now).sum(axis=1))[:, None, :]
+        return self._roots(self._mass(state, slots, now))[:, None, :]
 
     def curves(self, cells: Array, ticks: Sequence[int]) -> Curves:
         return marginals(cells[:, 0], self.grid, FLOOR)
@@ -200,7 +200,7 @@ class DensityModel:
         )
 
     @cached_property
-    def _smoothing(self) -> sparse.csr_array | AlongAxes:
+    def _smoothing(self) -> list[AlongAxes]:
         return self.grid.smoothing(self.bandwidth)
 
     @cached_property
@@ -223,10 +223,7 @@ class DensityModel:
             self.drift.add(state, slots, values)
 
     def _mass(self, state: Store, slots: Array, now: Moment) -> Array:
-        halves: Array = state["mass"][slots]
-        if self.half_life is not None:
-            halves *= mass.decay_to(state, slots, now.time, self.half_life)[:, None, None]
-        return halves
+        return mass.of(state, slots, now.time, self.half_life)
 
     def _cells(self, masses: Array) -> Array:
         return (self._joint(masses) / self.length).astype(np.float32) if self.l2 else self._roots(masses)
@@ -234,25 +231,17 @@ class DensityModel:
     def _joint(self, masses: Array) -> Array:
         """The smoothed shares of the widest tables, with NaN for those that have next to no readings."""
         count = math.comb(len(self.channels), self.grid.axes)  # they come last, and are all of one size
-        widest = (masses @ self._smoothing)[:, self.grid.offsets[-count - 1] : self.grid.cells]
+        widest = mapped(masses, self._smoothing)[:, self.grid.offsets[-count - 1] : self.grid.cells]
         tables = np.array(np.hsplit(widest, count))
         totals = tables.sum(axis=2, keepdims=True)
-        return np.hstack(tables / np.where(totals >= FEWEST_READINGS / 4, totals, np.nan))
+        return np.hstack(tables / np.where(totals >= FEWEST_IN_TABLE, totals, np.nan))
 
     def _usual_length(self, masses: Array) -> float:
         lengths = np.sqrt(np.nansum(self._joint(masses) ** 2, axis=1))
         return float(np.median(lengths[lengths > 0])) if lengths.any() else self.length
 
     def _roots(self, masses: Array) -> Array:
-        """Unit rows, with NaN for the tables that a stream has next to no readings in."""
-        tables, sizes, weights = self.grid.views
-        totals = np.add.reduceat(masses, self.grid.offsets[:-1], axis=1)[:, tables]
-        weights = np.where(totals >= FEWEST_READINGS / 4, weights, np.nan)
-        weights /= (1 + FLOOR) * np.maximum(np.nansum(weights, axis=1, keepdims=True), 1e-9)
-        shares = (masses @ self._smoothing) * np.repeat(weights / np.maximum(totals, 1e-9), sizes, axis=1)
-        shares += np.repeat(FLOOR * weights / sizes, sizes, axis=1)
-        roots: Array = np.sqrt(shares, dtype=np.float32, order="C")
-        return roots
+        return roots(masses, mapped(masses, self._smoothing), self.grid)
 
 
 def _readings(state: Store, slots: Array) -> Array:
