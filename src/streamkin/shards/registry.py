@@ -55,8 +55,6 @@ def raise_to_latest(column: Array, batch: Batch, least: float = -np.inf) -> None
 
 @kernel
 def _raise(column: Array, slots: Array, times: Array, least: float) -> None:
-    for row in range(len(slots) - 1, -1, -1):  # rows mostly run oldest first, so few then raise anything
-        slot, time = np.uint32(slots[np.uint64(row)]), times[np.uint64(row)]
-        time = time if time > least else least
-        if not column[slot] >= time:
-            column[slot] = time
+    for row in range(len(slots)):  # no branch: shuffled rows would miss it
+        slot, time = np.uint32(slots[row]), times[row] if times[row] > least else least
+        column[slot] = column[slot] if column[slot] >= time else time

@@ -10,7 +10,7 @@ import numpy as np
 from streamkin.compiled import Array, in_parallel, kernel_in_place, readonly
 from streamkin.readings import Batch
 
-ROWS = 1 << 14  # at a time: they stay in the second-level cache, and hide the cost of the calls
+ROWS = 1 << 16  # at a time: few enough to stay in cache, and enough that threads seldom meet at the GIL
 POLLED = 256  # rows that show where to cut the slots, so that the threads get about equal shares
 
 
