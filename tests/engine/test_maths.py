@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 import streamkin as sk
 from streamkin.grouping.gaps import gaps_to_nearest
 from streamkin.keys import UNKNOWN, KeyTable, keys_of
+from streamkin.methods.density.axes import mapped
 from streamkin.methods.trend.shapes import PATH_CLIP, SLOPE_CLIP, shapes
 from streamkin.methods.trend.window import longest_bridge, resmooth
 from streamkin.profiles import distances_to_all, mean_profiles
@@ -129,7 +130,7 @@ def test_lazy_decay_equals_explicit_weights(half_life, order):
     data = uneven(8000, 4000, x=bell)
     data = rows(data, np.append(np.arange(4), np.arange(4, 8000)[::order]))
     view = absorbed(data, half_life)
-    masses = view.model._mass(view.state, np.arange(4), view.now).sum(axis=1)
+    masses = view.model._mass(view.state, np.arange(4), view.now)
     for stream, mass in enumerate(masses):
         weights = twins.weights(data["time"][data["stream"] == stream], data["time"].max(), half_life)
         ((_, side, places),) = tables_of(view, data, stream)
@@ -142,7 +143,7 @@ def test_smoothed_mass_is_close_to_the_exact_kernel_estimate(bandwidth):
     data["x"][data["stream"] == 1] = chance("narrow").normal(5, 0.5, np.sum(data["stream"] == 1))
     view = absorbed(data)
     ((cells, side, places),) = tables_of(view, data, 1)
-    smooth = (view.state["mass"][1].sum(axis=0) @ view.model.grid.smoothing(bandwidth))[cells]
+    smooth = mapped(view.state["mass"][1], view.model.grid.smoothing(bandwidth)).sum(axis=0)[cells]
     assert np.abs(smooth / places.size - twins.kernel_estimate(places, side, bandwidth)).sum() < 0.01
 
 

@@ -22,9 +22,9 @@ from streamkin.methods.density.axes import AlongAxes, mapped
 from streamkin.methods.density.drift import OwnPast
 from streamkin.methods.density.even import EvenGrid
 from streamkin.methods.density.grid import BYTES_PER_CELL, Grid
-from streamkin.methods.density.lanes import in_lanes
 from streamkin.methods.density.regions import differing_range, marginals
 from streamkin.methods.density.roots import FEWEST_IN_TABLE, FLOOR, roots
+from streamkin.methods.density.threads import by_stream
 from streamkin.methods.density.windows import Windows
 from streamkin.profiles import Profiles, Ruler
 from streamkin.readings import Batch
@@ -110,7 +110,7 @@ class DensityModel:
     def absorb(self, state: Store, batches: Sequence[Batch], edges: Array, now: Moment) -> None:
         for batch in batches:
             for part in self._windows.cut(state, batch) if self._windows else [batch]:
-                in_lanes(partial(self._add, state), part, self._cost)
+                by_stream(partial(self._add, state), part, self._cost)
 
     def ready(self, state: Store, now: Moment) -> Array:
         decay = mass.decay_to(state, slice(None), now.time, self.half_life)

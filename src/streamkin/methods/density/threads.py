@@ -14,7 +14,7 @@ ROWS = 1 << 16  # at a time: few enough to stay in cache, and enough that thread
 POLLED = 256  # rows that show where to cut the slots, so that the threads get about equal shares
 
 
-def in_lanes(work: Callable[[Array, Array, Array], None], batch: Batch, cost: int) -> None:
+def by_stream(work: Callable[[Array, Array, Array], None], batch: Batch, cost: int) -> None:
     """Call `work(slots, times, values)` on pieces of the batch. `values` is (channels, rows).
 
     `cost` is a row's, in nanoseconds.
