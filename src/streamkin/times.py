@@ -37,6 +37,7 @@ UNITS = {
 _SPELLINGS = UNITS | {"min": UNITS["m"], "sec": SECOND, "D": DAY, "W": UNITS["w"], "H": UNITS["h"]}
 _TERM = r"(\d+\.?\d*|\.\d+)\s*([a-zA-Z]+)\s*"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH, _MICROSECOND = _EPOCH.replace(tzinfo=None), timedelta(microseconds=1)
 _LAST_TICK = 2.0**62
 
 
@@ -150,7 +151,7 @@ def public_times(times: Array, dated: bool) -> pa.Array:
 
 def engine_time(time: datetime) -> float:
     """The reverse of `public_time`. A naive datetime means UTC."""
-    return ((time if time.tzinfo else time.replace(tzinfo=UTC)) - _EPOCH) / timedelta(microseconds=1)
+    return (time - (_EPOCH if time.tzinfo else _NAIVE_EPOCH)) / _MICROSECOND
 
 
 def spell_time(time: Time) -> str:

@@ -13,11 +13,13 @@ from streamkin.engine.live import HURRY, Live
 from streamkin.engine.settings import Form
 from streamkin.errors import InputError
 from streamkin.readings import Readings, StreamId
-from streamkin.times import engine_time
+from streamkin.times import engine_time, is_whole
 
 Values = float | None | Iterable[float | None] | Mapping[str, float | None]
 
 MOST = 1 << 16  # readings in the lists
+_ID_LIMIT = 2**63
+_SEQUENCES = (tuple, list, np.ndarray)
 
 
 class Singles:
@@ -29,11 +31,17 @@ class Singles:
         self._values: list[float] = []
         self._votes = 0
 
-    def add(self, stream: StreamId, time: object, values: Values) -> bool:
+    def add(self, stream: Any, time: Any, values: Values) -> bool:
         """Check and keep a reading, and say whether it is time to `flush`."""
-        live = self._live
-        numbered = type(stream) is not str and _is_numbered(stream)
-        moment, dated = _time(time)
+        # This runs for every reading, so the usual types are tried first, and by `is`: it is the quickest.
+        live, id_type, time_type = self._live, type(stream), type(time)
+        numbered = id_type is not str and (
+            (id_type is int and -_ID_LIMIT <= stream < _ID_LIMIT) or _is_numbered(stream)
+        )
+        if (time_type is float or time_type is int) and -1e308 < time < 1e308:
+            moment, dated = float(time), False
+        else:
+            moment, dated = _time(time)
         form = live.form or self._form or self._first_form(values, dated, numbered)
         if dated is not form.dated or numbered is not form.numbered:
             form.check_kinds(dated, numbered)
@@ -53,15 +61,17 @@ class Singles:
             return
         channels, dated, numbered = self._form
         streams = pa.array(self._streams, pa.int64() if numbered else pa.string())
-        values = np.array(self._values).reshape(-1, len(channels)).T.copy()
-        self._live.receive([Readings(streams, np.array(self._times), tuple(values), channels, dated)])
+        values = np.fromiter(self._values, float).reshape(-1, len(channels)).T.copy()
+        self._live.receive(
+            [Readings(streams, np.fromiter(self._times, float), tuple(values), channels, dated)]
+        )
         self._streams, self._times, self._values, self._votes = [], [], [], 0
 
     def _first_form(self, values: Values, dated: bool, numbered: bool) -> Form:
         channels: tuple[str, ...] = ("value",)
         if isinstance(values, Mapping):
             channels = tuple(map(str, values))
-        elif isinstance(values, list | tuple | np.ndarray) and len(values) != 1:
+        elif isinstance(values, _SEQUENCES) and len(values) != 1:
             channels = tuple(f"value{number}" for number in range(len(values)))
         if not channels:
             raise InputError("A fleet's first reading must have a value, to show its channels.")
@@ -69,10 +79,10 @@ class Singles:
         return form
 
 
-def _is_numbered(stream: object) -> bool:
+def _is_numbered(stream: Any) -> bool:
     if isinstance(stream, str):
         return False
-    if isinstance(stream, int | np.integer) and not isinstance(stream, bool) and -(2**63) <= stream < 2**63:
+    if is_whole(stream) and -_ID_LIMIT <= stream < _ID_LIMIT:
         return True
     raise InputError(f"A stream's id is text or a 64-bit integer, not {stream!r}.")
 
@@ -80,10 +90,10 @@ def _is_numbered(stream: object) -> bool:
 def _time(time: Any) -> tuple[float, bool]:
     """The engine's time, and whether it is dated."""
     try:
-        if isinstance(time, int | float | numbers.Real):
-            moment, dated = float(time), False
-        elif isinstance(time, datetime):
+        if isinstance(time, datetime):
             moment, dated = engine_time(time), True
+        elif isinstance(time, (float, numbers.Real)):
+            moment, dated = float(time), False
         elif isinstance(time, np.datetime64):
             moment, dated = engine_time(time.astype("M8[us]").item()), True
         else:
@@ -99,16 +109,23 @@ def _time(time: Any) -> tuple[float, bool]:
 
 
 def _row(values: Any, form: Form) -> list[float]:
-    if isinstance(values, Mapping):
-        form.check_channels(tuple(values))
-        values = [values.get(channel) for channel in form.channels]
-    elif not isinstance(values, list | tuple | np.ndarray):
-        values = [values]
+    if not isinstance(values, _SEQUENCES):
+        values = _by_channel(values, form) if isinstance(values, (dict, Mapping)) else [values]
     if len(values) != len(form.channels):
         raise InputError(
             f"This fleet's channels are {list(form.channels)}, and this reading has {len(values)} values."
         )
     try:
-        return [math.nan if value is None else float(value) for value in values]
+        row = []
+        for value in values:  # quicker than a comprehension, for so few
+            row.append(value if type(value) is float else math.nan if value is None else float(value))
+        return row
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"A reading's values are numbers, not {values!r}.") from None
+
+
+def _by_channel(values: Mapping[str, Any], form: Form) -> Iterable[Any]:
+    if tuple(values) == form.channels:
+        return values.values()
+    form.check_channels(tuple(values))
+    return [values.get(channel) for channel in form.channels]
