@@ -75,10 +75,7 @@ class Clock:
         """End every tick up to `end`."""
         self.watermark = self.timing.tick.start(self.timing.tick.tick(self.end) + 1)
 
-    def occupy(self, times: Array) -> None:
-        self.expect(self.timing.tick.occupied(times))
-
-    def expect(self, ticks: Iterable[int]) -> None:
+    def occupy(self, ticks: Iterable[int]) -> None:
         """Note that these ticks have readings."""
         first = self.open_tick
         self.waiting = sorted({*self.waiting, *(tick for tick in ticks if first is None or tick >= first)})

@@ -20,6 +20,7 @@ from streamkin.inputs import Layout, load
 from streamkin.methods import Granularity, Method
 from streamkin.readings import Readings, StreamId
 from streamkin.results import Event, Explanation, Neighbour, Segment, Snapshot
+from streamkin.shards import Shards
 from streamkin.shards.hosts import Local, Stored
 from streamkin.shards.placing import new_host, rehosted
 from streamkin.times import Duration, is_whole
@@ -39,12 +40,14 @@ def cluster(
     sensitivity: float = 1.0,
     first_group: int = 0,
     progress: Progress | None = None,
+    client: object = None,
     **layout: Any,
 ) -> Snapshot:
     """Group the streams once, as of the last reading.
 
     `data` is a pandas, Polars or Arrow table, a dict of arrays, or a path. `stream=`, `time=` and `values=`
     name its columns where they are not the usual ones. Group ids count up from `first_group`.
+    With a Dask `client` its workers hold the streams, and read a folder of Parquet files themselves.
 
     >>> import streamkin as sk
     >>> rising, falling = [1, 2, 4, 5, 7, 8], [9, 7, 6, 3, 2, 1]
@@ -55,9 +58,8 @@ def cluster(
     if not is_whole(first_group) or not 0 <= first_group <= MOST_FIRST_GROUP:
         raise InputError(f"first_group must be a whole number from 0 to {MOST_FIRST_GROUP:,}.")
     settings, dataset = Settings(method, groups, sensitivity, strategy=grouping), load(data, _layout(layout))
-    return group_once(dataset, settings, _meter(progress, 2 * dataset.rows), first_group).snapshot(
-        dataset.notes
-    )
+    shards, meter = Shards(new_host(client, None, endless=False)), _meter(progress, 2 * dataset.rows)
+    return group_once(dataset, settings, shards, meter, first_group).snapshot(dataset.notes)
 
 
 class Fleet:
@@ -108,7 +110,7 @@ class Fleet:
 
     def play(self, data: object, *, progress: Progress | None = None, **layout: Any) -> Iterator[list[Event]]:
         """Go through recorded readings as if they were live, to their end. Yields each regroup's events."""
-        dataset = load(data, _layout(layout))
+        dataset = load(data, _layout(layout)).for_playing()
         self._notes, meter = dataset.notes, _meter(progress, dataset.rows)
         for chunks in ([readings] for readings in dataset) if in_time_order(dataset) else [list(dataset)]:
             self._receive(chunks)

@@ -86,13 +86,6 @@ def newcomers(keys: Array, slots: Array) -> Array:
     return rows
 
 
-def numbered(keys: Array) -> tuple[Array, Array]:
-    """The distinct keys, and each row's place among them."""
-    table = KeyTable()
-    table.add(keys[newcomers(keys, np.full(len(keys), UNKNOWN, np.int32))])
-    return table.keys, table.find(keys)
-
-
 def low_draws(keys: Array, batch: Batch, highest: np.uint64) -> Batch:
     """The readings that draw at most `highest` from their key and time, with the draws as their streams."""
     rows, draws = np.empty(len(batch), np.int64), np.empty(len(batch), np.uint64)

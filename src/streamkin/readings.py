@@ -1,8 +1,8 @@
 """The one form in which data reaches the engine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -47,6 +47,13 @@ class Readings:
         times = np.concatenate([chunk.times for chunk in chunks])
         values = tuple(map(np.concatenate, zip(*(chunk.values for chunk in chunks), strict=True)))
         return replace(chunks[0], streams=pa.concat_arrays(columns), times=times, values=values, dropped={})
+
+
+class Part(NamedTuple):
+    """Readings that any process can read for itself, if it sees the same files."""
+
+    rows: int
+    read: Callable[[], Iterable[Readings]]
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ class Survey:
         """Readings that may make the sample, with their draws in place of their streams."""
         self._highest_draw = _ANY
         self._keys = np.empty(0, np.uint64)
+        self._left_out = 0  # streams, by `digest`
         self._state = Store(
             {
                 # The first and the last time, and the one to beat for a place among the latest.
@@ -49,13 +50,14 @@ class Survey:
 
     @property
     def streams(self) -> int:
-        return len(self._seen)
+        return len(self._seen) + self._left_out
 
     @property
     def values(self) -> Array:
         """A sample of the readings' values, as (channels, rows)."""
         self._trim()
-        return np.array(self._drawn[0].values)
+        drawn = self._drawn[0]
+        return np.array(drawn.values)[:, np.argsort(drawn.streams, kind="stable")]
 
     @property
     def ranges(self) -> Array:
@@ -75,6 +77,26 @@ class Survey:
                     job(batch)
 
         in_parallel(run, len(jobs), len(jobs) * sum(map(len, batches)))
+
+    @staticmethod
+    def join(parts: Sequence["Survey"]) -> "Survey":
+        """Of surveys that share no stream."""
+        return parts[0] if len(parts) == 1 else _of_streams([(part, part._seen) for part in parts])
+
+    def digest(self) -> "Survey":
+        """Of bounded size: only the sampled streams, and those whose values lie farthest out.
+
+        It is the same whether or not the parts were digested before they were joined. It has no true `span`
+        and `bounds`.
+        """
+        seen, keys = self._seen, self._keys[self._seen]
+        if len(seen) <= SAMPLE_STREAMS:
+            return self
+        ends = self.ranges.reshape(len(seen), -1).T
+        orders = [keys, *(np.where(np.isfinite(end), sign * end, np.inf) for end in ends for sign in (1, -1))]
+        return _of_streams(
+            [(self, seen[np.unique(np.concatenate([_first(order, keys) for order in orders]))])]
+        )
 
     def step(self) -> Step:
         """The spacing of a typical stream's readings, rounded up to a length that a person would choose."""
@@ -135,6 +157,25 @@ class Survey:
         drawn = Batch.join(self._drawn)
         self._highest_draw = _highest_kept(drawn.streams, SAMPLE_ROWS)
         self._drawn = [drawn.where(drawn.streams <= self._highest_draw)]
+
+
+def _of_streams(parts: Sequence[tuple[Survey, Array]]) -> Survey:
+    """With the streams in these slots of each survey, and the drawn values of all."""
+    joined = Survey(parts[0][0].channels, parts[0][0].dated)
+    joined._keys = np.concatenate([part._keys[slots] for part, slots in parts])
+    joined._state.reset(np.arange(len(joined._keys)))
+    for name in joined._state.columns:
+        joined._state[name][:] = np.concatenate([part._state[name][slots] for part, slots in parts])
+    joined._left_out = sum(part.streams - len(slots) for part, slots in parts)
+    joined._drawn = [batch for part, _ in parts for batch in part._drawn]
+    joined._trim()
+    return joined
+
+
+def _first(order: Array, keys: Array) -> Array:
+    """The rows of the first `SAMPLE_STREAMS` in that order, with ties settled by key."""
+    rows = np.flatnonzero(order <= np.partition(order, SAMPLE_STREAMS - 1)[SAMPLE_STREAMS - 1])
+    return rows[np.lexsort((keys[rows], order[rows]))[:SAMPLE_STREAMS]]
 
 
 def _end(first: Array, last: Array, slack: float) -> float:

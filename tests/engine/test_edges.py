@@ -253,7 +253,7 @@ def test_a_file_too_large_to_keep_gives_the_same_answer(world, room, tmp_path, m
     frame[:1200].to_csv(paths[0], index=False)
     frame[1200:].to_csv(paths[1], index=False)
     kept = sk.cluster(paths, world.method())
-    monkeypatch.setattr("streamkin.engine.once.KEPT_BYTES", room)
+    monkeypatch.setattr("streamkin.engine.passes.KEPT_BYTES", room)
     monkeypatch.setattr("streamkin.inputs.formats.source.estimate_rows", lambda *_: 1)
     read_twice = sk.cluster(paths, world.method())
     assert (read_twice.to_arrow(), read_twice.counts) == (kept.to_arrow(), kept.counts)

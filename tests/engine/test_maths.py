@@ -25,7 +25,7 @@ def view_after(method, data):
     feed(fleet, data, 97)
     list(fleet.play(rows(data, slice(0))))
     assert fleet.snapshot().counts.absorbed == len(data["time"])
-    (shard,) = fleet._live.shards
+    (shard,) = fleet._live.shards.host.shards
     assert shard.registry.ids(np.arange(4)) == [0, 1, 2, 3]
     return shard.view
 
@@ -109,7 +109,7 @@ def tables_of(view, data, stream):
 
 def absorbed(data, half_life=None):
     """The state after one answer, for which the grid is fitted once."""
-    (shard,) = sk.cluster(data, sk.Density(half_life))._witness.shards
+    (shard,) = sk.cluster(data, sk.Density(half_life))._witness.shards.host.shards
     return shard.view
 
 

@@ -65,6 +65,18 @@ def test_shards_give_the_same_events(world):
     assert fleet.explain("b2") == snapshot.explain("b2")
 
 
+def test_shards_fix_the_same_grid_for_more_streams_than_they_report_on():
+    draw, count = chance("many"), 12_000
+    levels = np.where(np.arange(count) < 9, 100.0 * np.arange(count), 0)
+    data = {"stream": np.tile(np.arange(count), 14), "time": np.repeat(np.arange(14.0), count)}
+    data["time"] += draw.uniform(0, 1, 14 * count)
+    data["value"] = levels[data["stream"]] + draw.normal(size=14 * count).round()
+    whole, cut = (sk.Fleet(sk.Density(), shards=shards) for shards in (1, 2))
+    assert whole.update(data) == cut.update(data)
+    assert whole.density(8).probes.tolist() == cut.density(8).probes.tolist()
+    assert whole.density(8).probes.max() > 790
+
+
 def test_order_within_a_batch_does_not_matter(world):
     data, events, _ = in_one_batch(world)
     assert (

@@ -146,11 +146,11 @@ class TestManyBlocks:
         rows = read(write("\n".join(map(json.dumps, records))))
         assert (len(rows), rows[-1]) == (301, ("b", 300, 2))
 
-    def test_only_a_small_file_is_kept_for_the_second_pass(self, write, monkeypatch):
+    def test_only_a_small_file_is_kept_for_playing(self, write, monkeypatch):
         path = write("time,a\n" + "".join(f"{i},1\n" for i in range(300)))
         for limit, kept in ((1 << 20, True), (100, False)):
-            monkeypatch.setattr(dataset, "KEEP_BYTES", limit)
-            data = load(path)
+            monkeypatch.setattr(dataset, "SMALL_CELLS", limit)
+            data = load(path).for_playing()
             first, second = list(data), list(data)
             assert sum(map(len, first)) == sum(map(len, second)) == data.rows == 300
             assert (first[0] is second[0]) == kept

@@ -4,17 +4,22 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import cache
+from pathlib import Path
 
 import dask.config
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
-from fleets import BELLS, TIDES, between, rows, table
+from fleets import BELLS, TIDES, between, chance, rows, table
 from served import eventually
 from watching import TREND, answer, recovered, write
 
 import streamkin as sk
 from streamkin import store
+from streamkin.inputs import files
 from streamkin.runner import Runner
-from streamkin.shards import spool
+from streamkin.shards import dealing, spool
 
 WORLDS = pytest.mark.parametrize("world", [TIDES, BELLS], ids=["trend", "density"])
 CUTS = [(0, 3), (3, 70), (70, 120), (120, 200)]
@@ -158,6 +163,49 @@ def test_watch_prints_the_same_and_resumes_anywhere(client, run, tmp_path):
         resumed = run(*watch, *again, "--state", tmp_path / "state")
         assert resumed.code == 0
         assert resumed.err.splitlines()[-2:] == local.err.splitlines()[-2:]
+
+
+def partitioned(folder, world, count=5):
+    """With the rows in no order, and a stream whose clock is far off."""
+    data = rows(readings(world), chance("files").permutation(len(readings(world)["time"])))
+    data["time"] = np.where(data["stream"] == "c1", 10_000, 0) + data["time"]
+    folder.mkdir()
+    for number in range(count):
+        pq.write_table(pa.table(rows(data, slice(number, None, count))), folder / f"{number}.parquet")
+    return folder
+
+
+def told(snapshot):
+    return snapshot.to_arrow(), snapshot.groups, snapshot.counts, snapshot.notes, snapshot.explain("a1")
+
+
+@WORLDS
+def test_workers_read_partitioned_parquet_themselves(client, world, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folder = partitioned(Path("parts"), world)
+    local = sk.cluster(folder, world.method())
+    assert len(local.groups) == 3
+    assert told(sk.cluster(pq.read_table(folder), world.method(), client=client))[:3] == told(local)[:3]
+    monkeypatch.setattr(files, "_read_ahead", None)  # no file can be read in this process
+    monkeypatch.setattr(dealing, "TASK_ROWS", 500)
+    if world is TIDES:
+        doom(client, calls=3)
+    assert told(sk.cluster(folder, world.method(), client=client)) == told(local)
+
+
+def test_cluster_prints_the_same_and_names_a_bad_file(client, run, tmp_path):
+    folder, dask = partitioned(tmp_path / "parts", TIDES), ("--dask", client.scheduler.address)
+    command = ("cluster", folder, *TREND, "--format", "csv")
+    assert run(*command, *dask)[:2] == (0, run(*command).out)
+    with pq.ParquetWriter(folder / "3.parquet", (good := pq.read_table(folder / "0.parquet")).schema) as file:
+        file.write_table(good)
+        start = (folder / "3.parquet").stat().st_size
+        file.write_table(good)
+    with (folder / "3.parquet").open("r+b") as file:  # its second row group, which only a worker reads
+        file.seek(start)
+        file.write(b"\xff" * 200)
+    refused = run(*command, *dask)
+    assert (refused.code, "3.parquet: Cannot read" in refused.err) == (2, True)
 
 
 def test_what_is_no_cluster_is_refused(run, tmp_path):

@@ -57,7 +57,11 @@ CHANGES = {
         steps={
             "streamkin.engine.coordinator:Coordinator": [_review_grouping],
             "streamkin.shards:Shards": [_host_shards],
-            "streamkin.shards.shard:Shard": [renamed("_ready", "ready"), renamed("_views", "views")],
+            "streamkin.shards.shard:Shard": [
+                renamed("_ready", "ready"),
+                renamed("_views", "views"),
+                added("scratch", lambda _: None),
+            ],
         },
         moved={},
     ),

@@ -13,6 +13,7 @@ from streamkin.cli.options import Alike, Reading, with_bundles
 from streamkin.cli.origins import Server
 from streamkin.cli.reports import Report, Within, title_of, write_reports
 from streamkin.cli.text import logging_to_stderr
+from streamkin.cli.workers import Dask, client_of
 
 if TYPE_CHECKING:
     from streamkin.labels import Labels
@@ -34,6 +35,7 @@ class SnapshotFormat(StrEnum):
 
 @with_bundles
 def cluster(
+    context: typer.Context,
     *,
     source: Annotated[
         list[str],
@@ -47,6 +49,7 @@ def cluster(
     server: Server,
     form: Annotated[SnapshotFormat, typer.Option("--format", help="What to print.")] = SnapshotFormat.table,
     report: Report = None,
+    dask: Dask = None,
     config: Config = None,
 ) -> None:
     """Group the streams in a file or a query, as of the last reading."""
@@ -64,7 +67,8 @@ def cluster(
             dataset, labels = load_labelled(source, layout, within)
         else:
             dataset, labels = gathered(server.prometheus(source[0], alike, layout))
-        parts = cluster_parts(dataset, labels, within, method, progress=progress, **alike.settings())
+        settings = {**alike.settings(), "client": client_of(dask, context), "progress": progress}
+        parts = cluster_parts(dataset, labels, within, method, **settings)
     # The reports come first, since a closed pipe ends the printing.
     write_reports(parts, report, server.query or title_of(source))
     _show(parts, labels, within, form)

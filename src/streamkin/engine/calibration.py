@@ -3,11 +3,14 @@
 The answer is the shortest stretch of event time that is enough, so the size of the batches never enters.
 """
 
-from collections.abc import Sequence
+import math
+from itertools import chain
 
-import numpy as np
-
-from streamkin.readings import Batch
+from streamkin.engine.settings import Form, Settings
+from streamkin.methods import Model
+from streamkin.poll import Poll
+from streamkin.shards import Shards, opening
+from streamkin.survey import Survey
 
 READINGS_EACH = 6  # that most streams must have: five gaps show a spacing
 PLENTY_EACH = 64  # or so many a stream on average, when the fleet is tiny or most streams are slow,
@@ -15,36 +18,33 @@ PLENTY = 1000  # and so many in all
 MOST = 20_000_000  # rows are enough in any case
 
 
-def first_stretch(held: Sequence[Batch], fewest: int) -> Batch | None:
-    """The earliest of the readings, if they are enough. Each batch is by key, and in time order."""
-    limit = 1 << 14
-    while held:  # a first batch may be huge, and its start is all that matters
-        cut = min((batch.times[limit] for batch in held if len(batch) > limit), default=np.inf)
-        start = Batch.join(
-            [batch[: batch.times.searchsorted(cut, "right")] for batch in held]
-        ).in_time_order()
-        enough = _enough(start, fewest) & np.append(
-            np.diff(start.times) > 0, cut < max(b.times[-1] for b in held)
-        )
-        if enough.any():
-            return start[: np.argmax(enough) + 1]
-        if cut == np.inf:
-            break
-        limit *= 4
-    return None
+def first_stretch(shards: Shards, fewest: int) -> float | None:
+    """The time up to which the held readings are enough, if there is one and later readings follow it."""
+    rows = Poll(lambda low, high: list(chain(*shards.ask(opening.all_times, low, high))))
+    seen, ripe = _having(shards, 1), _having(shards, READINGS_EACH)
+    time, streams, least, latest = -math.inf, 0, rows.at(fewest), rows.at(max(0, rows.count - 1))
+    while True:  # the streams seen so far ask for a time, by which more may have been seen
+        most_are_ripe = max(least, ripe.at(max(2, streams // 2)))
+        needed = min(most_are_ripe, rows.at(min(max(PLENTY_EACH * streams, PLENTY), MOST)))
+        if needed >= latest:
+            return None
+        if needed <= time:
+            return time
+        time, streams = needed, seen.before(math.nextafter(needed, math.inf))
 
 
-def shows_spacing(held: Sequence[Batch]) -> bool:
+def shows_spacing(shards: Shards) -> bool:
     """Whether a user who will not wait can be given an answer. With less, no streams could be compared."""
-    counts = np.unique(np.concatenate([batch.streams for batch in held]), return_counts=True)[1]
-    return bool(np.count_nonzero(counts >= 4) >= 3)
+    return _having(shards, 4).count >= 3
 
 
-def _enough(readings: Batch, fewest: int) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
-    """For each row, whether the rows up to it are enough."""
-    order, rows = np.argsort(readings.streams, kind="stable"), np.arange(len(readings))
-    keys, earlier = readings.streams[order], np.empty(len(readings), np.int64)
-    earlier[order] = rows - keys.searchsorted(keys)
-    seen, ripe = np.cumsum(earlier == 0), np.cumsum(earlier == READINGS_EACH - 1)
-    most_are_ripe = (ripe >= 3) & (2 * ripe > seen) & (rows >= fewest)
-    return np.asarray(most_are_ripe | (rows >= np.clip(PLENTY_EACH * seen, PLENTY, MOST)))
+def first_model(shards: Shards, settings: Settings, form: Form, until: float) -> Model:
+    """From the held readings up to that time. It raises an InputError if the settings cannot suit them."""
+    survey = Survey.join(shards.ask(opening.survey, form.channels, form.dated, until)).digest()
+    model = settings.method.model(survey, settings.lengths(form.dated)[0], live=True)
+    shards.check_fit(model)
+    return model
+
+
+def _having(shards: Shards, count: int) -> Poll:
+    return Poll(lambda low, high: shards.ask(opening.nth_times, count, low, high))

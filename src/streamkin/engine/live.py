@@ -9,21 +9,18 @@ import numpy as np
 from streamkin.clock import Clock
 from streamkin.compiled import Array
 from streamkin.engine.answers import Answers
-from streamkin.engine.calibration import first_stretch, shows_spacing
+from streamkin.engine.calibration import first_model, first_stretch, shows_spacing
 from streamkin.engine.chronicle import Chronicle
 from streamkin.engine.coordinator import Coordinator
 from streamkin.engine.peers import Memo
 from streamkin.engine.settings import Form, Settings
 from streamkin.errors import InputError
-from streamkin.keys import keys_of, numbered
 from streamkin.methods import Granularity, Model, Moment
 from streamkin.methods.density.model import DensityModel
-from streamkin.readings import Batch, Readings
+from streamkin.readings import Readings
 from streamkin.results import Event
-from streamkin.shards import Shards, arrivals
+from streamkin.shards import Shards, arrivals, opening
 from streamkin.shards.hosts import Host
-from streamkin.store import Store
-from streamkin.survey import Survey
 from streamkin.times import is_whole, public_time
 
 ROOM_AHEAD = 1_000_000  # readings that may wait for the fleet to catch up with them
@@ -75,7 +72,7 @@ class Live:
         if granularity == grid.now:
             return []
         model = old.at(int(granularity))
-        Store(model.columns).check_room(self.shards.totals().slots)
+        self.shards.check_fit(model)
         self.shards.adopt(model)
         time = public_time(max(coordinator.time, coordinator.clock.watermark), old.tick.dated)
         events = [Event("regridded", time, details={"granularity": int(granularity), "from": grid.now})]
@@ -92,11 +89,11 @@ class Live:
         if self.form is None:
             self.settings.check(form)
         chunks = [form.conformed(readings) for readings in chunks]
-        model = None if self.coordinator else self._calibrate(form, chunks)
+        if self.coordinator is None and sum(map(len, chunks)) >= self.needed:
+            self._calibrate(form, chunks)
+            return
         self.shards.check_room(chunks)
         self.form = form
-        if model:
-            self._start(model)
         for readings in chunks:
             self._hold(readings)
 
@@ -144,38 +141,41 @@ class Live:
     def _flush(self, *, final: bool) -> Iterator[list[Event]]:
         """Advance as far as can be, with the first readings even if they are few."""
         if self.coordinator is None:
-            held = self.shards.held()
-            stretch = first_stretch(held, self.settings.method.first_readings)
-            if not (self.form and held and (final or stretch or shows_spacing(held))):
+            if not (self.form and self.shards.totals().pending):
                 return
-            self._start(self._model(self.form, stretch or Batch.join(held)))
+            until = first_stretch(self.shards, self.settings.method.first_readings)
+            if until is None and not (final or shows_spacing(self.shards)):
+                return
+            self._start(
+                first_model(self.shards, self.settings, self.form, math.inf if until is None else until)
+            )
         self.needed = 0
         yield from self.advance()
 
-    def _calibrate(self, form: Form, chunks: Sequence[Readings]) -> Model | None:
-        count = sum(map(len, chunks))
-        if count < self.needed:
-            return None
-        new = [Batch.usable(keys_of(readings.streams), readings)[0].in_time_order() for readings in chunks]
-        held = [*self.shards.held(), *filter(len, new)]
-        if stretch := first_stretch(held, self.settings.method.first_readings):
-            return self._model(form, stretch)
-        # Looking takes time in proportion to what is held, so the next look waits for a share more.
-        self.needed = count + max(1, sum(map(len, held)) // 16)
-        return None
-
-    def _model(self, form: Form, readings: Batch) -> Model:
-        survey = Survey(form.channels, form.dated)
-        keys, slots = numbered(readings.streams)
-        survey.add([Batch(slots, readings.times, readings.values)], keys)
-        model = self.settings.method.model(survey, self.settings.lengths(form.dated)[0], live=True)
-        Store(model.columns).check_room(survey.streams)
-        return model
+    def _calibrate(self, form: Form, chunks: Sequence[Readings]) -> None:
+        """Hold these readings too, and start if there are now enough."""
+        shards, needed = self.shards, self.needed
+        shards.tell(opening.remember)
+        try:
+            for readings in chunks:
+                self._hold(readings)
+            until = first_stretch(shards, self.settings.method.first_readings)
+            model = None if until is None else first_model(shards, self.settings, form, until)
+        except InputError:
+            shards.tell(opening.restore)
+            self.needed = needed
+            raise
+        shards.tell(opening.forget)
+        self.form = form
+        if model:
+            self._start(model)
+        else:  # looking takes time in proportion to what is held, so the next look waits for a share more
+            self.needed = max(1, shards.totals().pending // 16)
 
     def _start(self, model: Model) -> None:
         clock = Clock(model.timing, self.settings.lengths(model.timing.tick.dated)[1])
         self.shards.start(model)
-        clock.expect(chain(*self.shards.ask(arrivals.occupied, model.timing.tick)))
+        clock.occupy(chain(*self.shards.ask(arrivals.occupied, model.timing.tick)))
         self.coordinator = Coordinator(self.shards, clock, self.settings.grouping, self.settings.sensitivity)
         self.needed = 0
 
@@ -183,7 +183,7 @@ class Live:
         if self.coordinator:
             clock = self.coordinator.clock
             ticks = self.shards.route(arrivals.hold, readings, clock.lead, clock.oldest, clock.timing.tick)
-            clock.expect(chain(*ticks))
+            clock.occupy(chain(*ticks))
         else:
             self.shards.route(arrivals.hold, readings, -math.inf, -math.inf, None)
         votes = np.count_nonzero(readings.times >= self.due)

@@ -1,43 +1,42 @@
 """Loaded data, as chunks of readings."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
-from streamkin.readings import Readings
+from streamkin.readings import Part, Readings
 
 CHUNK_ROWS = 1 << 20  # Enough to hide the cost of a call, yet only tens of megabytes.
-KEEP_BYTES = 400 << 20  # Up to this size a second pass is free; above it, memory stays flat.
-
-_LEAST_ROW_BYTES = 20  # A time, a value and a dictionary index: tells early that a file will not fit.
+SMALL_CELLS = 50_000_000  # Ids, times and values: about 400 MB.
 
 
+@dataclass
 class Dataset:
-    """Chunks of readings that can be iterated several times.
+    """Chunks of readings that can be iterated several times. Files are read anew each time.
 
     Every chunk has the same channels, kind of time and kind of id.
     """
 
-    def __init__(
-        self, chunks: list[Readings] | Callable[[], Iterable[Readings]], notes: tuple[str, ...], rows: int
-    ) -> None:
-        self._chunks = chunks
-        self.notes = notes
-        """What was inferred, in short phrases for a person."""
-        self.rows = rows
-        """An estimate of the number of readings."""
+    chunks: list[Readings] | Callable[[], Iterable[Readings]]
+    notes: tuple[str, ...]
+    """What was inferred, in short phrases for a person."""
+    rows: int
+    """The number of readings: an estimate, until they have been gone through."""
+    files: Sequence[Part] = ()
+    """The same chunks file by file, if they are those of a partitioned Parquet dataset."""
 
     def __iter__(self) -> Iterator[Readings]:
-        return iter(self._chunks) if isinstance(self._chunks, list) else self._read(self._chunks())
-
-    def _read(self, chunks: Iterable[Readings]) -> Iterator[Readings]:
-        room = KEEP_BYTES if self.rows * _LEAST_ROW_BYTES <= KEEP_BYTES else 0
-        kept, size, rows = [], 0, 0
-        for chunk in chunks:
+        rows = 0
+        for chunk in self.chunks if isinstance(self.chunks, list) else self.chunks():
             rows += len(chunk)
-            size += chunk.streams.nbytes + chunk.times.nbytes * (1 + len(chunk.values))
-            kept.append(chunk)
-            if size > room:
-                kept.clear()
             yield chunk
         self.rows = rows
-        if size <= room:
-            self._chunks = kept
+
+    def for_playing(self) -> "Dataset":
+        """The same, in memory if it is small: playing looks at the order of all rows before it starts."""
+        chunks, rows = [], 0
+        for chunk in self:
+            chunks.append(chunk)
+            rows += len(chunk)
+            if max(rows, self.rows) * (2 + len(chunk.values)) > SMALL_CELLS:
+                return self
+        return Dataset(chunks, self.notes, rows)

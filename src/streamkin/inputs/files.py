@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -17,7 +18,7 @@ from streamkin.inputs.plan import Plan
 from streamkin.inputs.reshape import reshape
 from streamkin.inputs.survey import Survey, survey
 from streamkin.inputs.table import Table
-from streamkin.readings import Readings
+from streamkin.readings import Part, Readings
 
 _MOST_NOTES = 8  # Files that differ each add their own; more than this is noise.
 
@@ -44,20 +45,24 @@ def load_found(files: Sequence[File], layout: Layout) -> Dataset:
     if len(files) > 1:
         notes.insert(0, f"{len(files):,} files")
     notes += [note for found in surveys for note in (*describe(found.plan, found.layout), *found.notes)]
-    rows = sum(found.rows * found.plan.readings_per_row for found in surveys)
-    return Dataset(lambda: _chunks(surveys), tuple(dict.fromkeys(notes))[:_MOST_NOTES], rows)
+    read = partial(_chunks, _all_channels(surveys), any(found.text_ids for found in surveys))
+    parts = [Part(found.rows * found.plan.readings_per_row, partial(read, found)) for found in surveys]
+    partitioned = len(files) > 1 and all(file.path.suffix.lower() == ".parquet" for file in files)
+    return Dataset(
+        lambda: (chunk for part in parts for chunk in part.read()),
+        tuple(dict.fromkeys(notes))[:_MOST_NOTES],
+        sum(part.rows for part in parts),
+        parts if partitioned else (),
+    )
 
 
-def _chunks(surveys: Sequence[Survey]) -> Iterator[Readings]:
-    channels = _all_channels(surveys)
-    text_ids = any(found.text_ids for found in surveys)
-    for found in surveys:
-        with blaming(found.file.name):
-            for table in _read_ahead(found.read(found.plan, found.layout)):
-                for chunk in reshape(table, found.plan, found.layout):
-                    if len(chunk) and chunk.dated != found.dated:
-                        raise InputError("The time column mixes dates and plain numbers.")
-                    yield _conformed(replace(chunk, dated=found.dated), channels, text_ids)
+def _chunks(channels: tuple[str, ...], text_ids: bool, found: Survey) -> Iterator[Readings]:
+    with blaming(found.file.name):
+        for table in _read_ahead(found.read(found.plan, found.layout)):
+            for chunk in reshape(table, found.plan, found.layout):
+                if len(chunk) and chunk.dated != found.dated:
+                    raise InputError("The time column mixes dates and plain numbers.")
+                yield _conformed(replace(chunk, dated=found.dated), channels, text_ids)
 
 
 def _read_ahead(tables: Iterator[Table]) -> Iterator[Table]:

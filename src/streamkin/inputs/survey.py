@@ -54,7 +54,7 @@ class Survey:
 def survey(file: File, layout: Layout) -> Survey | None:
     """None if the file has a header but no rows."""
     with blaming(file.name):
-        source = open_source(file.path, layout)
+        source = open_source(file.path.absolute(), layout)  # a Dask worker has another working folder
         if not source.sample.length:
             return None
         plan = make_plan(source.header, layout, Sample(source.sample, source.whole))

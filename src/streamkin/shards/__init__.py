@@ -6,9 +6,8 @@ No floating-point sum crosses shards, and samples are chosen by key, so their nu
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from typing import TypeVar, TypeVarTuple, cast
+from collections.abc import Callable, Sequence
+from typing import TypeVar, TypeVarTuple
 
 import numpy as np
 
@@ -16,12 +15,12 @@ from streamkin.compiled import Array
 from streamkin.keys import keys_of
 from streamkin.methods import Model
 from streamkin.poll import Poll
-from streamkin.readings import Batch, Readings
+from streamkin.readings import Readings
 from streamkin.results import Counts
 from streamkin.shards import arrivals, questions
 from streamkin.shards.ageing import Ages, Census
 from streamkin.shards.arrivals import Totals
-from streamkin.shards.hosts import Host, Local, owners_of
+from streamkin.shards.hosts import Host, Local, owners_of, parts_of
 from streamkin.shards.intake import NAMED
 from streamkin.shards.membership import NO_MOVES, Moves
 from streamkin.shards.sampling import lowest_keys
@@ -54,7 +53,7 @@ class Shards:
         self, call: Callable[[Shard, Array, Readings, *Args], T], readings: Readings, *args: *Args
     ) -> list[T]:
         """Tell each shard of the readings that fall to it, and of their keys."""
-        parts = {number: (*part, *args) for number, part in enumerate(self._parts(readings))}
+        parts = {number: (*part, *args) for number, part in enumerate(parts_of(readings, len(self.host)))}
         return self.host.run(call, parts, True)
 
     def check_room(self, chunks: Sequence[Readings]) -> None:
@@ -66,6 +65,10 @@ class Shards:
                 arrivals.check_room, {at: (keys[owners == at],) for at in range(len(self.host))}, False
             )
 
+    def check_fit(self, model: Model) -> None:
+        """Refuse a model whose state the shards could not hold."""
+        self.ask(arrivals.check_fit, model)
+
     def start(self, model: Model) -> None:
         self.tell(Shard.start, model)
         self.model = model
@@ -73,17 +76,6 @@ class Shards:
     def adopt(self, model: Model) -> None:
         self.tell(Shard.adopt, model)
         self.model = model
-
-    def __iter__(self) -> Iterator[Shard]:
-        return iter(cast(Local, self.host).shards)
-
-    def enrol(self, readings: Readings) -> Iterator[tuple[Shard, Batch]]:
-        """Hand each local shard its readings, and yield them as it knows them."""
-        return zip(self, self.route(Shard.enrol, readings), strict=True)
-
-    def held(self) -> list[Batch]:
-        """The pending readings, by key."""
-        return [batch for part in self.ask(arrivals.held) for batch in part]
 
     def poll(self, since: float, least: float) -> Poll:
         """As `Clock.vote` wants it."""
@@ -130,16 +122,6 @@ class Shards:
                 for reason in sorted(reasons)
             },
         )
-
-    def _parts(self, readings: Readings) -> Iterator[tuple[Array, Readings]]:
-        keys = keys_of(readings.streams)
-        if len(self.host) == 1:
-            yield keys, readings
-            return
-        owners = self._owners(keys)
-        for number in range(len(self.host)):
-            rows = np.flatnonzero(owners == number)
-            yield keys[rows], replace(readings.take(rows), dropped={} if number else readings.dropped)
 
     def _owners(self, keys: Array) -> Array:
         return owners_of(keys, len(self.host))

@@ -1,17 +1,17 @@
 """The way into a shard: live readings are held until their ticks end, and then absorbed."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from streamkin.compiled import Array
 from streamkin.keys import newcomers
-from streamkin.methods import Moment
+from streamkin.methods import Model, Moment
 from streamkin.poll import Tally
-from streamkin.readings import Batch, Readings
+from streamkin.readings import Readings
 from streamkin.results import Counts
 from streamkin.shards.shard import Shard
+from streamkin.store import Store
 from streamkin.times import Step
 
 
@@ -19,6 +19,7 @@ class Totals(NamedTuple):
     slots: int
     received: int
     absorbed: int
+    pending: int
 
 
 def hold(
@@ -39,6 +40,10 @@ def check_room(shard: Shard, keys: Array) -> None:
         view.state.check_room(int(table.used.sum()) + len(newcomers(keys, table.find(keys))))
 
 
+def check_fit(shard: Shard, model: Model) -> None:
+    Store(model.columns).check_room(shard.members.size)
+
+
 def occupied(shard: Shard, step: Step) -> list[int]:
     return [tick for batch in shard.intake.pending.batches for tick in step.occupied(batch.times)]
 
@@ -55,12 +60,6 @@ def bound(shard: Shard, ahead_from: float, room: int) -> None:
     shard.intake.bound(ahead_from, room)
 
 
-def held(shard: Shard) -> list[Batch]:
-    """The pending readings, by key."""
-    keys = shard.registry.table.keys
-    return [replace(batch, streams=keys[batch.streams]) for batch in shard.intake.pending.batches]
-
-
 def tally(shard: Shard, since: float, low: float, high: float) -> Tally:
     """Of the latest time of each stream that has reported since the fleet was at `since`."""
     return Tally.of(shard.registry.latest(since), low, high)
@@ -72,7 +71,8 @@ def latest_before(shard: Shard, time: float) -> float:
 
 
 def totals(shard: Shard) -> Totals:
-    return Totals(shard.members.size, shard.intake.received, shard.intake.absorbed)
+    intake = shard.intake
+    return Totals(shard.members.size, intake.received, intake.absorbed, len(intake.pending))
 
 
 def counts(shard: Shard, ahead_from: float) -> Counts:

@@ -1,11 +1,14 @@
 """Where shards live. Whatever the host, a shard runs the same code."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from streamkin.compiled import Array
+from streamkin.keys import keys_of
+from streamkin.readings import Readings
 from streamkin.shards.shard import Shard
 
 T = TypeVar("T")
@@ -54,3 +57,15 @@ def owners_of(keys: Array, count: int) -> Array:
     """The shard that each key falls to, by its middle bits: tables use the low ones, and samples the high."""
     owners: Array = (keys >> np.uint64(24)) % np.uint64(count)
     return owners
+
+
+def parts_of(readings: Readings, count: int) -> Iterator[tuple[Array, Readings]]:
+    """For each of so many shards, the readings that fall to it, after their keys."""
+    keys = keys_of(readings.streams)
+    if count == 1:
+        yield keys, readings
+        return
+    owners = owners_of(keys, count)
+    for number in range(count):
+        rows = np.flatnonzero(owners == number)
+        yield keys[rows], replace(readings.take(rows), dropped={} if number else readings.dropped)

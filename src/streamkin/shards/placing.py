@@ -14,10 +14,10 @@ from streamkin.times import is_whole
 MOST_SHARDS = 1024
 
 
-def new_host(client: object, count: int | None) -> Host:
+def new_host(client: object, count: int | None, *, endless: bool = True) -> Host:
     """With empty shards: by default one here, or one for each of the client's workers."""
     count = _count(client, count)
-    return Local(count) if client is None else _remote(client, [frames.dumps(Shard())] * count)
+    return Local(count) if client is None else _remote(client, [frames.dumps(Shard())] * count, endless)
 
 
 def rehosted(old: Local | Stored, client: object, count: int | None) -> Host:
@@ -26,7 +26,7 @@ def rehosted(old: Local | Stored, client: object, count: int | None) -> Host:
         return old
     count = _count(client, count)
     if isinstance(old, Stored) and client is not None and count == len(old.frames):
-        return _remote(client, old.frames)
+        return _remote(client, old.frames, True)
     new = new_host(client, count)
     for shard in old.shards if isinstance(old, Local) else map(frames.loads, old.frames):
         table = shard.registry.table
@@ -50,7 +50,7 @@ def _count(client: object, count: int | None) -> int:
     return int(count or min(len(workers), MOST_SHARDS))
 
 
-def _remote(client: object, checkpoints: Iterable[bytes | memoryview]) -> Host:
+def _remote(client: object, checkpoints: Iterable[bytes | memoryview], endless: bool) -> Host:
     from streamkin.shards.remote import Remote
 
-    return Remote(client, checkpoints)
+    return Remote(client, checkpoints, endless)

@@ -23,9 +23,9 @@ ATTEMPTS = 4  # a call that outlives so many workers is what kills them
 
 
 class Remote:
-    def __init__(self, client: Any, checkpoints: Iterable[bytes | memoryview]) -> None:
+    def __init__(self, client: Any, checkpoints: Iterable[bytes | memoryview], endless: bool) -> None:
         self.client = client
-        self.endless = True
+        self.endless = endless
         """Whether the log may grow for ever, and must be cut short by checkpoints."""
         self.traffic = 0
         """The bytes of all calls and answers so far."""
@@ -37,7 +37,7 @@ class Remote:
         return len(self._spool)
 
     def __deepcopy__(self, memo: object) -> "Remote":
-        return Remote(self.client, self.as_stored().frames)
+        return Remote(self.client, self.as_stored().frames, self.endless)
 
     def run(self, call: Callable[..., T], args: Mapping[int, tuple[Any, ...]], changes: bool) -> list[T]:
         try:

@@ -44,6 +44,8 @@ class Shard:
         self.intake = Intake(self.registry)
         self.members = Store(membership.COLUMNS)
         self.views: list[View] = []  # the lasting one, and perhaps a preview
+        self.scratch: Any = None
+        """What a run of calls keeps from one to the next, until the shard is started."""
         self.ready = np.empty(0, np.int64)
         """The slots that had a profile at the last regroup."""
 

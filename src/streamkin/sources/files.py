@@ -51,6 +51,7 @@ class Recording:
         self._progress = progress
 
     def read(self, position: Position) -> Iterator[Delivery]:
+        self._dataset = self._dataset.for_playing()
         dropped: Counter[str] = Counter()
         chunks: Iterable[Readings] = self._dataset
         if not in_time_order(_counting(chunks, dropped)):
