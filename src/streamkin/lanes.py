@@ -12,13 +12,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
-
-from streamkin.compiled import Array
 
 WIDTH = 16
 
@@ -39,12 +36,6 @@ _LANES = _LanesType("lanes")
 register_model(_LanesType)(partial(models.PrimitiveModel, be_type=_FLOATS))
 
 
-def aligned(steps: int) -> Array:
-    """A row of zeros with room for so many lanes, none of which straddles two cache lines."""
-    row = np.zeros((steps + 1) * WIDTH, np.float32)
-    return row[-row.__array_interface__["data"][0] // 4 % WIDTH :][: steps * WIDTH]
-
-
 def _instruction(signature: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Make a function for kernels of `emit(code, *arguments)`. A row arrives as its start and its length."""
 
@@ -58,6 +49,7 @@ def _instruction(signature: Any) -> Callable[[Callable[..., Any]], Callable[...,
                 arguments = row.data, row.nitems, *arguments[1:]
             return emit(code, *arguments)
 
+        function.__name__ = function.__qualname__ = emit.__name__
         type_callable(function)(lambda _: lambda first, second=None, third=None: signature)
         lower_builtin(function, *signature.args)(lower)
         return function

@@ -83,40 +83,42 @@ def _squared_over_shared(one: Array, other: Array, centred: bool) -> float:
 
 
 @kernel_in_place
-def _distances(cells: Array, centres: Array, which: Array, centred: bool, out: Array) -> None:
-    """From each profile to the centres listed in its row of `which`: the root mean square over the parts.
+def _distances(cells: Array, centres: Array, rows: Array, which: Array, centred: bool, out: Array) -> None:
+    for pair, centre in enumerate(which):
+        total, parts = 0.0, 0
+        for part in range(cells.shape[1] if centre >= 0 else 0):
+            one, other, squares = cells[rows[pair], part], centres[centre, part], lanes_of(0)
+            for at in range(0, len(one), WIDTH):
+                gap = load(one, at) - load(other, at)
+                squares += gap * gap
+            squared = float(sum_of(squares))
+            if squared != squared:
+                squared = _squared_over_shared(one, other, centred)
+            if squared == squared:
+                total, parts = total + squared, parts + 1
+        out[pair] = total / parts if parts else np.inf
+    for pair in range(len(out)):
+        out[pair] = np.sqrt(out[pair])
+
+
+def distances(cells: Array, centres: Array, rows: Array, which: Array, centred: bool) -> Array:
+    """From the profile in each of `rows` to the centre beside it: the root mean square over the parts.
 
     The distance is infinite to centre -1, and to one with which the profile shares no cell.
     """
-    for row in range(which.shape[0]):
-        for column in range(which.shape[1]):
-            centre = which[row, column]
-            total, parts = 0.0, 0
-            for part in range(cells.shape[1] if centre >= 0 else 0):
-                one, other, squares = cells[row, part], centres[centre, part], lanes_of(0)
-                for at in range(0, len(one), WIDTH):
-                    gap = load(one, at) - load(other, at)
-                    squares += gap * gap
-                squared = float(sum_of(squares))
-                if squared != squared:
-                    squared = _squared_over_shared(one, other, centred)
-                if squared == squared:
-                    total, parts = total + squared, parts + 1
-            out[row, column] = np.sqrt(total / parts) if parts else np.inf
-
-
-def distances(cells: Array, centres: Array, which: Array, centred: bool) -> Array:
-    out = np.empty(which.shape)
-    _distances(_plain(cells), _plain(centres), np.ascontiguousarray(which, np.int64), centred, out)
+    out = np.empty(len(rows))
+    _distances(_plain(cells), _plain(centres), rows, np.ascontiguousarray(which, np.int64), centred, out)
     return out
 
 
 def distances_to_own(cells: Array, centres: Array, own: Array, centred: bool) -> Array:
-    return distances(cells, centres, own[:, None], centred)[:, 0]
+    return distances(cells, centres, np.arange(len(own)), own, centred)
 
 
 def distances_to_all(cells: Array, centres: Array, centred: bool) -> Array:
-    return distances(cells, centres, np.arange(len(centres))[None].repeat(len(cells), axis=0), centred)
+    shape = len(cells), len(centres)
+    rows, which = np.arange(shape[0]).repeat(shape[1]), np.arange(shape[1])[None].repeat(shape[0], axis=0)
+    return distances(cells, centres, rows, which.ravel(), centred).reshape(shape)
 
 
 def mean_profiles(cells: Array, labels: Array, count: int) -> Array:

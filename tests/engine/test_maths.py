@@ -91,8 +91,8 @@ def test_a_trend_profile_is_the_clipped_shape_at_unit_length(summed, clip):
     slopes[1, 0, 20:22] = 300, -300
     slopes[2, 0, 10:19] = np.nan
     slopes[3] *= 1e-9
-    usable = np.ones((4, 1), bool)
-    profiles = shapes(np.roll(slopes, 13, axis=2), np.arange(4), 13, usable, ~usable, summed)
+    covered = np.full((4, 1), WINDOW, np.int32)
+    profiles = shapes(np.roll(slopes, 13, axis=2), np.arange(4), 13, covered, 0 * covered, summed)
     for profile, own in zip(profiles, slopes, strict=True):
         assert_allclose(profile[0, :WINDOW], twins.shape(own[0].astype(float), summed, clip), atol=1e-4)
 

@@ -89,9 +89,8 @@ class Centres:
 
     def to_own(self, cells: Array, own: Array) -> Array:
         """Each member's distance from the mean of the others in its group. Infinite where `own` is -1."""
-        distance: Array = (
-            distances_to_own(cells, self.cells, own, self.ruler.centred) * _unbias(self.sampled)[own]
-        )
+        distance = distances_to_own(cells, self.cells, own, self.ruler.centred)
+        distance *= _unbias(self.sampled).take(own)
         return distance
 
     def to_all(self, cells: Array) -> Array:
@@ -99,15 +98,9 @@ class Centres:
 
     def lines(self, groups: Array, noise: Array) -> Array:
         """The outlier line of each of these groups, for a stream with the sampling noise beside it."""
-        ruler, lines = self.ruler, np.empty(len(groups))
-        _lines(groups, noise, self.radius, self.reach, ruler.least_reach, ruler.nearest_line, lines)
-        lines /= self.sensitivity
+        lines, least = np.empty(len(groups)), (self.ruler.least_reach, self.ruler.nearest_line)
+        _lines(groups, noise, self.radius, self.reach, *least, 1 / self.sensitivity, lines)
         return lines
-
-    def all_lines(self, noise: Array) -> Array:
-        """As (streams, groups)."""
-        groups = np.arange(len(noise) * len(self)) % len(self)
-        return self.lines(groups, noise.repeat(len(self))).reshape(len(noise), len(self))
 
 
 def middles_and_spreads(values: Array, labels: Array, counts: Array) -> tuple[Array, Array]:
@@ -165,12 +158,14 @@ def _move_first(values: Array, low: int, high: int, pivot: float) -> int:
 
 @kernel_in_place
 def _lines(
-    groups: Array, noise: Array, radius: Array, reach: Array, least_reach: float, nearest: float, out: Array
-) -> None:
+    groups: Array, noise: Array, radius: Array, reach: Array, least_reach: float, nearest: float,
+    scale: float, out: Array,
+) -> None:  # fmt: skip
     for row, group in enumerate(groups):
         expected = radius[group] ** 2 + noise[row]
-        squared = max(reach[group] ** 2 * expected, least_reach**2 * expected + nearest**2)
-        out[row] = np.sqrt(min(squared, FARTHEST_LINE**2))
+        out[row] = max(reach[group] ** 2 * expected, least_reach**2 * expected + nearest**2)
+    for row in range(len(out)):  # in a loop of its own, which vectorises
+        out[row] = scale * np.sqrt(min(out[row], FARTHEST_LINE**2))
 
 
 def weighted_median(values: Array, weights: Array) -> float:

@@ -42,7 +42,8 @@ class Counted:
         if natural.groups:
             centres = Centres.of(natural, natural.groups, ruler)
             cells, noise = natural.profiles
-            fits = np.any(centres.to_all(cells) <= centres.all_lines(noise), axis=1)
+            for group, distance in enumerate(centres.to_all(cells).T):
+                fits |= distance <= centres.lines(np.full(len(noise), group), noise)
         return np.flatnonzero(fits) if fits.sum() > self.count else np.arange(len(fits))
 
 

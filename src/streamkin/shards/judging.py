@@ -5,10 +5,11 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from streamkin.compiled import Array, in_parallel, kernel_in_place
+from streamkin.compiled import Array, in_parallel, kernel, kernel_in_place
 from streamkin.grouping.centres import FARTHEST_LINE, Centres
+from streamkin.lanes import WIDTH
 from streamkin.pace import Waits
-from streamkin.profiles import Profiles
+from streamkin.profiles import Profiles, distances
 from streamkin.shards.verdict import CONTENT, Verdict
 from streamkin.store import Store
 
@@ -31,78 +32,108 @@ def judge(
 ) -> Judgement:
     """`own` is each stream's place among the centres, or -1."""
     centres = cast(Centres, verdict.guide)
-    wish, fits = own.copy(), np.empty(len(slots), bool)
-    score, distance = np.empty((2, len(slots)))
-    safe, restless = _safe_within(centres, verdict), members["restless"]
+    judgement = wish, score, fits = Judgement(own.copy(), np.empty(len(slots)), np.empty(len(slots), bool))
+    distance, (safe, *terms) = np.empty(len(slots)), _terms(centres, verdict)
+    curious = members["restless"] != CONTENT
+    curious |= verdict.thorough
 
     def measure(block: slice) -> None:
-        cells, noise = profiles_of(slots[block])
-        distance[block] = centres.to_own(cells, own[block])
-        score[block] = distance[block] / centres.lines(own[block], noise)
-        fits[block] = score[block] <= 1
-        doubt = (~fits[block] | (distance[block] > safe.take(own[block]))).nonzero()[0]
-        if len(doubt) and not verdict.thorough:
-            doubt = doubt[~fits[block][doubt] | (restless[slots[block][doubt]] != CONTENT)]
-        if len(doubt):
-            rows, profiles = block.start + doubt, Profiles(cells[doubt], noise[doubt])
-            wish[rows], score[rows], distance[rows] = _look_around(
-                profiles, own[rows], distance[rows], centres, verdict
+        (cells, noise), mine = profiles_of(slots[block]), own[block]
+        distance[block], lines = centres.to_own(cells, mine), centres.lines(mine, noise)
+        found = distance[block], score[block]
+        rows, places = _doubts(slots[block], mine, lines, curious, safe, *found, fits[block])
+        if len(rows):
+            apart = distances(cells, centres.cells, rows, places, centres.ruler.centred)
+            _choose(
+                rows, places, apart, centres.lines(places, noise[rows]), mine, *terms, *found, wish[block]
             )
 
     in_blocks(measure, len(slots), centres.cells[0].size)
-    judgement = Judgement(wish, score, fits)
     if members["lonely"].any():
         tight = np.append(centres.plain_lines * centres.sensitivity < TIGHT, False)
         formed = np.array([id_ in verdict.formed for id_ in verdict.ids.tolist()] + [False])
         distance /= centres.ruler.nearest_line
-        settled = members["placed"] <= verdict.tick - verdict.waits.few
-        _heed_kin(
-            slots, own, members["lonely"], settled, tight, formed, distance, centres.sensitivity, *judgement
-        )
+        kin = members["lonely"], members["placed"] <= verdict.tick - verdict.waits.few
+        _heed_kin(slots, own, *kin, tight, formed, distance, centres.sensitivity, *judgement)
     return judgement
 
 
 def in_blocks(work: Callable[[slice], None], count: int, cells: int) -> None:
     """Go over `count` profiles of so many cells on all cores, without ever holding many."""
-    size = max(1, CELLS_AT_A_TIME // cells // 16) * 16
+    size = max(1, CELLS_AT_A_TIME // cells // WIDTH) * WIDTH
+    firsts = iter(range(0, count, size))  # shared, so that a core which starts late takes fewer
 
-    def run(start: int, stop: int) -> None:
-        for first in range(start, stop, size):
-            work(slice(first, min(first + size, stop)))
+    def run(*_: int) -> None:
+        for first in firsts:
+            work(slice(first, min(first + size, count)))
 
-    in_parallel(run, count, count * cells // 2)
-
-
-def _safe_within(centres: Centres, verdict: Verdict) -> Array:
-    """How near its own centre a member must be for the triangle inequality to rule out a move."""
-    apart = np.maximum(centres.to_nearest, 1e-9)
-    eager = verdict.waits == Waits() or any(change.founds for change in verdict.changes)
-    return np.asarray(apart / 2 + (0 if eager else _margins(apart) / (2 * apart)))
+    in_parallel(run, -(-count // size), count * cells // 2)
 
 
-def _margins(apart: Array) -> Array:
-    """The whole way between two centres adds twice their squared distance to a difference of squares."""
-    return np.asarray(2 * MOVE_MARGIN * np.minimum(apart, FARTHEST_LINE) ** 2)
+class _Terms(NamedTuple):
+    """What it takes to move from one centre to another."""
+
+    safe: Array
+    """(from, to): a member no farther than this from its own cannot gain, by the triangle inequality."""
+    margins: Array
+    """(from, to): what a move must gain, in squared distance."""
+    entries: Array
+    """The highest score at which each group takes a stream in."""
+    doors: Array
 
 
-def _look_around(
-    profiles: Profiles, own: Array, to_own: Array, centres: Centres, verdict: Verdict
-) -> tuple[Array, Array, Array]:
-    """The nearest group that each stream fits, or -1; and its score and distance there, or at best."""
-    is_own = own[:, None] == np.arange(len(centres))
-    distances = np.where(is_own, to_own[:, None], centres.to_all(profiles.cells))
-    # A stream that shares no channel with a centre is as far as can be, yet needs a finite score.
-    distances = np.minimum(distances, 2 * FARTHEST_LINE)
-    scores = distances / centres.all_lines(profiles.noise)
-    scores = np.where(is_own, scores, np.maximum(scores, distances / centres.doors))
-    favoured = is_own | (verdict.waits == Waits())
+def _terms(centres: Centres, verdict: Verdict) -> _Terms:
+    favoured = np.full(len(centres), verdict.waits == Waits())
     for change in verdict.changes:
-        favoured |= (verdict.ids == change.target) & change.founds
-    costs = distances**2 + np.where(favoured | (own[:, None] < 0), 0, _margins(centres.apart)[own])
-    costs[scores > np.where(favoured, 1, REENTRY)] = np.inf
-    fits = np.isfinite(costs).any(axis=1)
-    rows, best = np.arange(len(own)), np.where(fits, costs.argmin(axis=1), scores.argmin(axis=1))
-    return np.where(fits, best, -1), scores[rows, best], distances[rows, best]
+        if change.founds:
+            favoured |= verdict.ids == change.target
+    # The whole way between two centres adds twice their squared distance to a difference of squares.
+    margins = np.minimum(centres.apart, FARTHEST_LINE) ** 2 * (2 * MOVE_MARGIN * ~favoured)
+    safe = (centres.apart + margins / (centres.apart + 1e-9)) / 2
+    return _Terms(safe, margins, np.where(favoured, 1, REENTRY), centres.doors)
+
+
+@kernel
+def _doubts(
+    slots: Array, own: Array, lines: Array, curious: Array, safe: Array,
+    distance: Array, score: Array, fits: Array,
+) -> tuple[Array, Array]:  # fmt: skip
+    """Score the streams, and list the pairs of a row and a centre that are worth measuring."""
+    count, safest = len(safe), np.full(len(safe), np.inf)
+    for home in range(count):
+        for other in range(count):
+            safest[home] = min(safest[home], safe[home, other])
+    rows, places, pairs = np.empty(len(own) * count, np.int64), np.empty(len(own) * count, np.int64), 0
+    for row, home in enumerate(own):
+        score[row] = distance[row] / lines[row]
+        fits[row] = score[row] <= 1
+        if not fits[row] or (curious[slots[row]] and distance[row] > safest[home]):
+            for other in range(count):
+                rows[pairs], places[pairs] = row, other
+                pairs += (not fits[row]) | (other == home) | (distance[row] > safe[home, other])
+    return rows[:pairs], places[:pairs]
+
+
+@kernel_in_place
+def _choose(
+    rows: Array, places: Array, apart: Array, lines: Array, own: Array,
+    margins: Array, entries: Array, doors: Array, distance: Array, score: Array, wish: Array,
+) -> None:  # fmt: skip
+    """The nearest group that each stream fits, or -1; and its distance and score there, or at best."""
+    least = to_own = np.inf
+    for pair, place in enumerate(places):
+        row, home = rows[pair], own[rows[pair]]
+        if pair == 0 or row != rows[pair - 1]:
+            least, to_own, score[row], wish[row] = np.inf, distance[row], np.inf, -1
+        # A stream that shares no channel with a centre is as far as can be, yet needs a finite score.
+        far = min(to_own if place == home else apart[pair], 2 * FARTHEST_LINE)
+        there, cost = far / lines[pair], far * far
+        if place != home:
+            there, cost = max(there, far / doors[place]), cost + (margins[home, place] if home >= 0 else 0)
+        if there <= (1 if place == home else entries[place]) and cost < least:
+            least, wish[row], score[row], distance[row] = cost, place, there, far
+        elif wish[row] < 0 and there < score[row]:
+            score[row], distance[row] = there, far
 
 
 @kernel_in_place

@@ -7,27 +7,29 @@ from streamkin.compiled import Array, kernel
 
 @kernel
 def lowest_keys(keys: Array, labels: Array, count: int, quota: int) -> Array:
-    """The rows with the `quota` lowest keys of each label below `count`. Negative labels are left out."""
+    """The rows with the `quota` lowest keys of each label, from 0 up to `count`."""
     heaps, sizes = np.empty((count, quota), np.int64), np.zeros(count, np.int64)
-    highest = np.zeros(count, np.uint64)
+    tops, highest = np.empty((count, quota), np.uint64), np.full(count, ~np.uint64(0))
     for row, label in enumerate(labels):
-        if label < 0 or (sizes[label] == quota and keys[row] >= highest[label]):
+        key, at = keys[row], 0
+        if key > highest[label]:
             continue
-        heap, at = heaps[label], 0
         if sizes[label] < quota:  # add a leaf, and sift up
             at = sizes[label]
             sizes[label] += 1
-            while at > 0 and keys[heap[(at - 1) // 2]] < keys[row]:
-                heap[at], at = heap[(at - 1) // 2], (at - 1) // 2
+            while at > 0 and tops[label, (at - 1) // 2] < key:
+                parent = (at - 1) // 2
+                heaps[label, at], tops[label, at], at = heaps[label, parent], tops[label, parent], parent
         else:  # replace the root, and sift down
             while 2 * at + 1 < quota:
                 child = 2 * at + 1
-                child += child + 1 < quota and keys[heap[child + 1]] > keys[heap[child]]
-                if keys[heap[child]] < keys[row]:
+                child += tops[label, min(child + 1, quota - 1)] > tops[label, child]
+                if tops[label, child] < key:
                     break
-                heap[at], at = heap[child], child
-        heap[at] = row
-        highest[label] = keys[heap[0]]
+                heaps[label, at], tops[label, at], at = heaps[label, child], tops[label, child], child
+        heaps[label, at], tops[label, at] = row, key
+        if sizes[label] == quota:
+            highest[label] = tops[label, 0]
     rows, taken = np.empty(sizes.sum(), np.int64), 0
     for label in range(count):
         for at in range(sizes[label]):

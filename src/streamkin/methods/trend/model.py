@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from streamkin.compiled import Array, in_parallel
 from streamkin.methods import Curves, Moment, Timing
 from streamkin.methods.trend import window as windows
 from streamkin.methods.trend.scale import Scale, chance_of, choose_scale
-from streamkin.methods.trend.shapes import shapes
+from streamkin.methods.trend.shapes import fewest_covered, shapes, unit_rows
 from streamkin.methods.trend.sparse import shrink, sparse_channels
 from streamkin.methods.trend.stretch import differing_stretch, paths, unclipped
 from streamkin.profiles import Profiles, Ruler
@@ -93,17 +93,13 @@ class TrendModel:
         windows.advance(state, batches, edges[:-1], now.tick, self.scale.period)
 
     def ready(self, state: Store, now: Moment) -> Array:
-        return np.asarray(self._usable(state["covered"]).any(axis=1))
+        return np.asarray(reduce(np.maximum, state["covered"].T) >= fewest_covered(self.window))
 
     def profiles(self, state: Store, slots: Array, now: Moment) -> Profiles:
         return Profiles(self._shapes(state, "slopes", slots, now, self.scale.summed), np.zeros(len(slots)))
 
     def wiggles(self, state: Store, slots: Array, now: Moment) -> Array:
-        rows = self._shapes(state, "changes", slots, now, summed=False)
-        rows = rows.reshape(len(slots), rows.shape[1] * rows.shape[2])
-        rows[np.isnan(rows)] = 0
-        rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows) + 1e-12)[:, None]
-        return rows
+        return unit_rows(self._shapes(state, "changes", slots, now, summed=False))
 
     def evidence(self, state: Store, slots: Array, now: Moment) -> Array:
         return np.roll(state["changes"][slots], -now.tick, axis=2)
@@ -153,13 +149,8 @@ class TrendModel:
     def difference(self, mine: Array, theirs: Array, ticks: Sequence[int]) -> Difference:
         return differing_stretch(mine, theirs, self.scale.summed, self.channels, self.step, ticks)
 
-    def _usable(self, covered: Array) -> Array:
-        return covered >= max(3, (self.window + 1) // 2)
-
     def _shapes(self, state: Store, ring: str, slots: Array, now: Moment, summed: bool) -> Array:
-        # Smoothed slopes only fade after a stream gets stuck, so stillness is counted on the raw values.
-        usable, stuck = self._usable(state["covered"][slots]), state["still"][slots] >= self.window
-        cells = shapes(state[ring], slots, now.tick, usable, stuck, summed)
+        cells = shapes(state[ring], slots, now.tick, state["covered"], state["still"], summed)
         for channel in self.sparse:
             shrink(cells[:, channel], state["changes"][slots, channel])
         return cells

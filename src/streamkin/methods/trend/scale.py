@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamkin.compiled import Array
-from streamkin.methods.trend.shapes import shapes
+from streamkin.methods.trend.shapes import shapes, unit_rows
 from streamkin.methods.trend.window import resmooth
 
 WANDER_LAG = 4  # ticks: long enough to see a return, short enough to measure in a window of 30
@@ -71,11 +71,9 @@ def _rows(changes: Array, scale: Scale) -> Array:
     """Profiles as plain unit rows."""
     slopes = np.empty_like(changes)
     resmooth(changes, 0, scale.period, slopes, np.empty((*changes.shape[:2], 3)))
-    usable = np.ones(changes.shape[:2], bool)
-    rows = np.nan_to_num(shapes(slopes, np.arange(len(slopes)), 0, usable, ~usable, scale.summed))
-    rows = rows[:, :, :-1].reshape(len(rows), -1)
-    rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
-    return rows
+    covered = np.full(changes.shape[:2], changes.shape[2], np.int32)
+    cells = shapes(slopes, np.arange(len(slopes)), 0, covered, 0 * covered, scale.summed)
+    return unit_rows(np.ascontiguousarray(cells[:, :, :-1]))
 
 
 def _cosines(rows: Array) -> Array:

@@ -14,6 +14,7 @@ from streamkin.compiled import Array, kernel
 from streamkin.methods import Moment
 from streamkin.methods.trend import window as windows
 from streamkin.methods.trend.model import TrendModel
+from streamkin.methods.trend.shapes import fewest_covered
 from streamkin.profiles import Profiles, Ruler
 from streamkin.store import Column, Store
 
@@ -54,7 +55,7 @@ class PlaModel(TrendModel):
     def profiles(self, state: Store, slots: Array, now: Moment) -> Profiles:
         cells = np.empty((len(slots), len(self.channels), self.window - 1), np.float32)
         _slopes_by_tick(state["pieces"], slots.astype(np.int64), now.tick % self.window, cells)
-        cells[~self._usable(state["covered"][slots])] = np.nan
+        cells[state["covered"][slots] < fewest_covered(self.window)] = np.nan
         if self.unit:
             known = np.sum(~np.isnan(cells), axis=2, keepdims=True, dtype=np.float32)
             travel = np.nansum(np.abs(cells), axis=2, keepdims=True)

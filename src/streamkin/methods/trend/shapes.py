@@ -12,7 +12,6 @@ from streamkin.compiled import Array, kernel_in_place
 from streamkin.lanes import (
     WIDTH,
     Lanes,
-    aligned,
     lanes_of,
     load,
     prefetch,
@@ -29,21 +28,49 @@ SLOPE_CLIP = 2.5  # robust deviations; one shared jump must not outweigh all the
 PATH_CLIP = 4.0  # higher, since a path's peaks are much of its shape
 
 
-def shapes(rings: Array, slots: Array, tick: int, usable: Array, stuck: Array, summed: bool) -> Array:
-    """Profiles of `rings[slots]`. `usable` and `stuck` are (those slots, channels)."""
+def fewest_covered(window: int) -> int:
+    """The ticks that a channel needs readings in."""
+    return max(3, (window + 1) // 2)
+
+
+def shapes(rings: Array, slots: Array, tick: int, covered: Array, still: Array, summed: bool) -> Array:
+    """Profiles of `rings[slots]`. `covered` and `still` count ticks, for each slot and channel."""
     _, channels, window = rings.shape
-    out = np.empty((len(slots), channels, window + 1), np.float32)
-    slopes, tile = aligned(2 * (window // WIDTH + 1) * WIDTH).reshape(2, -1)
-    _shapes(rings, rings.reshape(-1), slots, tick % window, usable, stuck, summed, slopes, tile, out)
+    out, size = np.empty((len(slots), channels, window + 1), np.float32), (window // WIDTH + 1) * WIDTH**2
+    counts, room = (covered, fewest_covered(window), still), np.zeros(2 * size + WIDTH, np.float32)
+    _shapes(rings, rings.reshape(-1), slots, tick % window, *counts, summed, room, out)
     return out
+
+
+def unit_rows(cells: Array) -> Array:
+    """Turn profiles, in place, into plain rows of unit length with 0 for gaps."""
+    rows = cells.reshape(len(cells), cells.shape[1] * cells.shape[2])
+    _to_unit_length(rows)
+    return rows
+
+
+@kernel_in_place
+def _to_unit_length(rows: Array) -> None:
+    for number in range(len(rows)):
+        row, zero = rows[number], lanes_of(0)
+        squares = zero
+        for at in range(0, len(row), WIDTH):
+            cell = load(row, at)
+            squares += where(cell == cell, cell * cell, zero)
+        scale = 1 / np.sqrt(sum_of(squares) + 1e-12)
+        for at in range(0, len(row), WIDTH):
+            cell = load(row, at)
+            store(row, at, where(cell == cell, cell * scale, zero))
 
 
 @kernel_in_place
 def _shapes(
-    rings: Array, cells: Array, slots: Array, oldest: int, usable: Array, stuck: Array, summed: bool,
-    slopes: Array, tile: Array, out: Array,
+    rings: Array, cells: Array, slots: Array, oldest: int, covered: Array, fewest: int, still: Array,
+    summed: bool, room: Array, out: Array,
 ) -> None:  # fmt: skip
     _, channels, window = rings.shape
+    start, size = -np.int64(room.ctypes.data) // 4 % WIDTH, (len(room) - WIDTH) // 2  # at a cache line
+    slopes, tile = room[start : start + size], room[start + size : start + 2 * size]
     for first in range(0, len(slots), WIDTH):
         rows = range(first, min(first + WIDTH, len(slots)))
         for channel in range(channels):
@@ -60,8 +87,10 @@ def _shapes(
                 shape = out[row, channel]
                 for at in range(0, window + 1, WIDTH):
                     store(shape, at, load(tile, (at + row - first) * WIDTH))
-                if stuck[row, channel] or not usable[row, channel]:
-                    shape[:] = 0 if usable[row, channel] else np.nan
+                usable = covered[slots[row], channel] >= fewest
+                # Smoothed slopes only fade after a stream gets stuck, so stillness is counted on the values.
+                if not usable or still[slots[row], channel] >= window:
+                    shape[:] = 0 if usable else np.nan
                     shape[window] += STUCK
 
 
