@@ -88,6 +88,17 @@ def store(code: Any, start: Any, length: Any, at: Any, lanes: Any) -> None:
             _call(code, "masked.store.v16f32.p0", ir.VoidType(), lanes, place, _INT(4), inside)
 
 
+@_instruction(_LANES(_ROW, types.intp))
+def get(code: Any, start: Any, length: Any, step: Any) -> Any:
+    """From a tile: a row that is a whole number of steps of lanes."""
+    return code.load(_place(code, start, code.mul(step, step.type(WIDTH))), align=4)
+
+
+@_instruction(types.void(_ROW, types.intp, _LANES))
+def put(code: Any, start: Any, length: Any, step: Any, lanes: Any) -> None:
+    code.store(lanes, _place(code, start, code.mul(step, step.type(WIDTH))), align=4)
+
+
 @_instruction(types.void(_ANY_ROW, types.intp))
 def prefetch(code: Any, start: Any, length: Any, at: Any) -> None:
     """Start to fetch what `load` will soon be asked for, into the second-level cache."""

@@ -54,12 +54,12 @@ class Sample(NamedTuple):
 
     def inherited_by(self, parts: Array) -> Array:
         """For each part that gets the most of some group, the rows that it gets from it; else 0."""
-        overlap = np.zeros((self.groups + 1, parts.max(initial=-1) + 2), np.int64)
-        np.add.at(overlap, (self.labels, parts), 1)  # the last row and column are for -1
-        overlap, inherited = overlap[:-1], np.zeros(overlap.shape[1], np.int64)
-        overlap[:, -1] = 0
+        shape = self.groups + 1, parts.max(initial=-1) + 2  # the first row and column are for -1
+        overlap = np.bincount((self.labels + 1) * shape[1] + parts + 1, minlength=shape[0] * shape[1])
+        overlap, inherited = overlap.reshape(shape)[1:], np.zeros(shape[1], np.int64)
+        overlap[:, 0] = 0
         np.maximum.at(inherited, overlap.argmax(axis=1), overlap.max(axis=1))
-        return inherited[:-1]
+        return inherited[1:]
 
     def first(self, rows: int) -> "Sample":
         profiles = Profiles(*(column[:rows] for column in self.profiles))

@@ -132,7 +132,9 @@ def _divide(points: Points, bar: Bar, height: float) -> Array:
 def _with_pairs(points: Array, labels: Array) -> Array:
     """Two streams that were cut off alone, and are each other's nearest, may be a group of two."""
     singles = np.flatnonzero(np.bincount(labels)[labels] == 1)
-    squared = np.sum((points[singles, None] - points) ** 2, axis=2)
+    if len(singles) < 2:
+        return labels
+    squared = np.einsum("ij,ij->i", points, points) - 2 * points[singles] @ points.T  # less each single's own
     squared[np.arange(len(singles)), singles] = np.inf
     nearest = np.full(len(points), -1)
     nearest[singles] = squared.argmin(axis=1)

@@ -16,7 +16,7 @@ RARE = 0.004  # and with less than this, it needs FOUNDERS streams
 def without_strays(sample: Sample, labels: Array, ruler: Ruler) -> Array:
     """Drop the sets whose members are very rare, or have nothing in common but that they fit nowhere else."""
     count = labels.max(initial=-1) + 1
-    if count < 2:
+    if count < 2 or (inherited := sample.inherited_by(labels)).min() >= CROWD:
         return labels
     centres = Centres.of(sample._replace(labels=labels), count, ruler)
     radius, sizes, shares = centres.radius, centres.sizes, centres.sizes / sample.weights.sum()
@@ -29,9 +29,6 @@ def without_strays(sample: Sample, labels: Array, ruler: Ruler) -> Array:
     strays |= (shares <= MINORITY) & (
         ((radius > centres.usual_line) & (sizes < CROWD)) | (stuck & (sizes < FOUNDERS))
     )
-    if not strays.any():
-        return labels
     # A service loosens in a quiet spell, and is still a group. A small one is given twice the room.
-    inherited = sample.inherited_by(labels)
     strays &= (inherited == 0) | ((inherited < CROWD) & (radius > 2 * centres.usual_line))
     return renumbered(np.where(np.isin(labels, np.flatnonzero(strays)), -1, labels))

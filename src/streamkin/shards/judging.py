@@ -104,10 +104,11 @@ def _doubts(
         for other in range(count):
             safest[home] = min(safest[home], safe[home, other])
     rows, places, pairs = np.empty(len(own) * count, np.int64), np.empty(len(own) * count, np.int64), 0
-    for row, home in enumerate(own):
+    for row in range(len(own)):  # in a loop of its own, which vectorises
         score[row] = distance[row] / lines[row]
         fits[row] = score[row] <= 1
-        if not fits[row] or (curious[slots[row]] and distance[row] > safest[home]):
+    for row, home in enumerate(own):
+        if not fits[row] or (distance[row] > safest[home] and curious[slots[row]]):
             for other in range(count):
                 rows[pairs], places[pairs] = row, other
                 pairs += (not fits[row]) | (other == home) | (distance[row] > safe[home, other])

@@ -54,8 +54,7 @@ class Landmarks(NamedTuple):
 
     def bonds(self, wiggles: Array, kin: Array) -> Array:
         """Each stream's mean correlation with its kin, or NaN where none is a landmark any more."""
-        places = np.minimum(self.keys.searchsorted(kin), len(self.keys) - 1)
-        return _mean_dots(wiggles, self.wiggles, np.where(self.keys[places] == kin, places, -1))
+        return _bonds(wiggles, kin, self.keys, self.wiggles)
 
 
 def check(
@@ -104,13 +103,20 @@ def _closest(cosines: Array, keys: Array, landmarks: Array, calm: Array) -> tupl
 
 
 @kernel
-def _mean_dots(rows: Array, others: Array, which: Array) -> Array:
-    out = np.empty(len(rows))
-    for row in range(len(rows)):
+def _bonds(wiggles: Array, kin: Array, keys: Array, landmarks: Array) -> Array:
+    out = np.empty(len(wiggles))
+    for row in range(len(wiggles)):
         total, count = np.float32(0), 0
-        for other in which[row]:
-            count += other >= 0
-            for cell in range(rows.shape[1] if other >= 0 else 0):
-                total += rows[row, cell] * others[other, cell]
+        for which in range(KIN):
+            place, left = 0, len(keys)
+            while left > 1:  # bisection with no branch to guess
+                place, left = (
+                    place + left // 2 * (keys[place + left // 2] <= kin[row, which]),
+                    left - left // 2,
+                )
+            if keys[place] == kin[row, which]:
+                count += 1
+                for cell in range(wiggles.shape[1]):
+                    total += wiggles[row, cell] * landmarks[place, cell]
         out[row] = total / count
     return out

@@ -69,7 +69,7 @@ def chance_of(changes: Array, scale: Scale) -> Chance:
 
 def _rows(changes: Array, scale: Scale) -> Array:
     """Profiles as plain unit rows."""
-    slopes = np.empty_like(changes)
+    slopes = np.empty(changes.shape, np.float32)
     resmooth(changes, 0, scale.period, slopes, np.empty((*changes.shape[:2], 3)))
     covered = np.full(changes.shape[:2], changes.shape[2], np.int32)
     cells = shapes(slopes, np.arange(len(slopes)), 0, covered, 0 * covered, scale.summed)

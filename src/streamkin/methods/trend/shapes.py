@@ -12,9 +12,11 @@ from streamkin.compiled import Array, kernel_in_place
 from streamkin.lanes import (
     WIDTH,
     Lanes,
+    get,
     lanes_of,
     load,
     prefetch,
+    put,
     root_of,
     size_of,
     store,
@@ -77,7 +79,7 @@ def _shapes(
             for row in rows:
                 ring = rings[slots[row], channel]
                 for at in range(0, window, WIDTH):
-                    store(slopes, (at + row - first) * WIDTH, load(ring, at))
+                    put(slopes, at + row - first, load(ring, at))
             _turn(slopes)
             coming = cells[((slots[first] + WIDTH) * channels + channel * WIDTH) * window :]
             count, mean = _unroll(slopes, oldest, window, summed, tile, coming)
@@ -86,7 +88,7 @@ def _shapes(
             for row in rows:
                 shape = out[row, channel]
                 for at in range(0, window + 1, WIDTH):
-                    store(shape, at, load(tile, (at + row - first) * WIDTH))
+                    store(shape, at, get(tile, at + row - first))
                 usable = covered[slots[row], channel] >= fewest
                 # Smoothed slopes only fade after a stream gets stuck, so stillness is counted on the values.
                 if not usable or still[slots[row], channel] >= window:
@@ -111,10 +113,10 @@ def _unroll(
     """
     level = total = count = zero = lanes_of(0)
     for cell in range(window):
-        slope = load(slopes, (cell + oldest - (window if cell + oldest >= window else 0)) * WIDTH)
+        slope = get(slopes, cell + oldest - (window if cell + oldest >= window else 0))
         prefetch(coming, cell * WIDTH)
         known = slope == slope
-        store(tile, cell * WIDTH, level + slope if summed else slope)
+        put(tile, cell, level + slope if summed else slope)
         level += where(known, slope, zero)
         total, count = total + where(known, level, zero), count + known
     return count, total / count if summed else zero
@@ -123,7 +125,7 @@ def _unroll(
 @kernel_in_place
 def _within(offset: Lanes, limit: Lanes) -> Lanes:
     """Held between `-limit` and `limit`. A gap stays one."""
-    offset, least = where(offset > limit, limit, offset), limit * -1
+    offset, least = where(offset > limit, limit, offset), lanes_of(0) - limit
     return where(least > offset, least, offset)
 
 
@@ -132,7 +134,7 @@ def _clipped_sums(tile: Array, window: int, middle: Lanes, limit: Lanes) -> tupl
     """The sum, and the sum of the sizes, of the cells' offsets from `middle`, each held within `limit`."""
     total = size = zero = lanes_of(0)
     for cell in range(window):
-        offset = _within(load(tile, cell * WIDTH) - middle, limit)
+        offset = _within(get(tile, cell) - middle, limit)
         offset = where(offset == offset, offset, zero)
         total, size = total + offset, size + size_of(offset)
     return total, size
@@ -159,13 +161,13 @@ def _normalise(tile: Array, window: int, count: Lanes, mean: Lanes, summed: bool
     limit, scale = lanes_of(PATH_CLIP if summed else SLOPE_CLIP), lanes_of(1) / spread
     total = squares = zero = lanes_of(0)
     for cell in range(window):
-        offset = _within((load(tile, cell * WIDTH) - middle) * scale, limit)
-        store(tile, cell * WIDTH, offset)
+        offset = _within((get(tile, cell) - middle) * scale, limit)
+        put(tile, cell, offset)
         offset = where(offset == offset, offset, zero)
         total, squares = total + offset, squares + offset * offset
     mean, moves = total / count if summed else zero, spread > 1e-36
     squares = squares - mean * total
     scale = lanes_of(1) / root_of(where(squares > 1e-12, squares, lanes_of(1e-12)))
     for cell in range(window):
-        store(tile, cell * WIDTH, where(moves, (load(tile, cell * WIDTH) - mean) * scale, zero))
-    store(tile, window * WIDTH, where(moves, zero, lanes_of(STUCK)))
+        put(tile, cell, where(moves, (get(tile, cell) - mean) * scale, zero))
+    put(tile, window, where(moves, zero, lanes_of(STUCK)))

@@ -14,13 +14,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamkin.compiled import Array, in_parallel, kernel, readonly
+from streamkin.compiled import Array, in_parallel, kernel_in_place, readonly
 from streamkin.errors import InputError
+from streamkin.lanes import prefetch
 from streamkin.readings import Batch
 from streamkin.store import Column, Store
 
 _LARGEST_CHANGE = 1e30  # leaves float32 room to add up a window
 FADED = 1e-3  # of a segment's slope: an unchanging value is flat once its smoothed slope is below this
+AHEAD = 16  # rows: each one's newest cell has a cache line of its own, which is fetched this early
+_SLIDING = ("changes", "slopes", "averages", "value", "silent", "still", "covered")
 
 
 def columns(channels: int, window: int) -> dict[str, Column]:
@@ -65,18 +68,22 @@ def advance(state: Store, batches: Sequence[Batch], edges: Array, tick: int, per
     for batch in batches:
         for channel, values in enumerate(batch.values):
             _gather(batch.streams, readonly(batch.times), readonly(values), edges, channel, sums, counts)
-    arrays: list[Array] = [sums, counts, *(state[name] for name in columns(channels, window))]
-    kept = "pieces" in state.columns
+    arrays = [_by_row(each) for each in (sums, counts, *(state[name] for name in _SLIDING))]
+    pla = [_by_row(state[name]) for name in ("pieces", "latest") if name in state.columns]
     rate, bridge = 2 / (1 + period), longest_bridge(window)
 
     def slide(start: int, stop: int) -> None:
-        pla = (state["pieces"][start:stop], state["latest"][start:stop]) if kept else None
-        _slide(tick, rate, bridge, pla, *(array[start:stop] for array in arrays))
+        own = (pla[0][start:stop], pla[1][start:stop]) if pla else None
+        _slide(tick, rate, bridge, own, *[array[start:stop] for array in arrays])
 
-    in_parallel(slide, state.size, 10 * sums.size)
+    in_parallel(slide, state.size * channels, 10 * sums.size)
 
 
-@kernel
+def _by_row(column: Array) -> Array:
+    return column.reshape(len(column) * column.shape[1], *column.shape[2:])
+
+
+@kernel_in_place
 def _gather(
     slots: Array, times: Array, values: Array, edges: Array, channel: int, sums: Array, counts: Array
 ) -> None:
@@ -95,7 +102,7 @@ def _gather(
             counts[slots[row], channel, tick] += 1
 
 
-@kernel
+@kernel_in_place
 def _smooth(
     first: float, second: float, third: float, change: float, rate: float
 ) -> tuple[float, float, float]:
@@ -104,84 +111,75 @@ def _smooth(
     return first, second, rate * second + (1 - rate) * third
 
 
-@kernel
-def _extend(pla: tuple[Array, Array], slot: int, channel: int, cell: int, slope: float, moved: bool) -> None:
+@kernel_in_place
+def _extend(pieces: Array, latest: Array, cell: int, slope: float, moved: bool) -> None:
     """UPDATE the last segment if the trend holds, and else ADD one."""
-    pieces, latest = pla
-    rise, length = latest[slot, channel, 0], latest[slot, channel, 1]
+    rise, length = latest[0], latest[1]
     if not moved and (rise == 0 or abs(slope) * length <= FADED * abs(rise)):
         slope = 0.0
-    if np.sign(slope) == np.sign(rise) and not np.isnan(pieces[slot, channel, cell - 1]):
-        pieces[slot, channel, cell - 1] = np.inf
+    if np.sign(slope) == np.sign(rise) and not np.isnan(pieces[cell - 1]):
+        pieces[cell - 1] = np.inf
         rise, length = rise + slope, length + 1
     else:
         rise, length = slope, 1
-    pieces[slot, channel, cell] = rise / length
-    latest[slot, channel, 0], latest[slot, channel, 1] = rise, length
+    pieces[cell], latest[0], latest[1] = rise / length, rise, length
 
 
-@kernel
+@kernel_in_place
 def _slide(
     tick: int, rate: float, bridge: int, pla: tuple[Array, Array] | None, sums: Array, counts: Array,
-    changes: Array, slopes: Array, averages: Array, value: Array, silent: Array, still: Array, covered: Array,
+    changes: Array, slopes: Array, averages: Array, values: Array, silences: Array, stills: Array, covers: Array,
 ) -> None:  # fmt: skip
-    window = changes.shape[2]
+    """Each array has a row for each channel of each stream."""
+    window = changes.shape[1]
     oldest = tick % window
-    for slot in range(sums.shape[0]):
-        for channel in range(sums.shape[1]):
-            at = slot, channel
-            first, second, third = (
-                averages[slot, channel, 0],
-                averages[slot, channel, 1],
-                averages[slot, channel, 2],
-            )
-            head = oldest - 1
-            for offset in range(sums.shape[2]):
-                head = head + 1 if head + 1 < window else 0
-                covered[at] -= not np.isnan(changes[slot, channel, head])
-                still[at] = min(still[at] + 1, window)
-                if pla is not None:  # Numba settles this when it compiles, so it costs the default nothing
-                    pla[0][slot, channel, head] = np.nan
-                if counts[slot, channel, offset] == 0:
-                    changes[slot, channel, head] = slopes[slot, channel, head] = np.nan
-                    silent[at] = min(silent[at] + 1, window)
-                    continue
-                mean = sums[slot, channel, offset] / counts[slot, channel, offset]
-                change, ticks = mean - value[at], silent[at] + 1 if silent[at] <= bridge else 1
-                if change != change or silent[at] == window:
-                    first, second, third, change, ticks = 0.0, 0.0, 0.0, 0.0, 1
-                if abs(change) <= 1e-14 * abs(mean):  # averaging equal readings leaves rounding behind
-                    change = 0.0
-                else:
-                    change, still[at] = max(-_LARGEST_CHANGE, min(_LARGEST_CHANGE, change / ticks)), 0
-                for cell in range(head + 1 - ticks, head + 1):  # a negative index wraps, as the ring does
-                    first, second, third = _smooth(first, second, third, change, rate)
-                    changes[slot, channel, cell], slopes[slot, channel, cell] = change, third
-                    if pla is not None and silent[at] <= bridge and value[at] == value[at]:
-                        _extend(pla, slot, channel, cell, third, change != 0)
-                covered[at] += ticks
-                value[at], silent[at] = mean, 0
-            averages[slot, channel, 0], averages[slot, channel, 1], averages[slot, channel, 2] = (
-                first,
-                second,
-                third,
-            )
+    for row in range(len(sums)):
+        prefetch(changes[row], AHEAD * window + oldest)
+        prefetch(slopes[row], AHEAD * window + oldest)
+        first, second, third = averages[row, 0], averages[row, 1], averages[row, 2]
+        value, silent, still, covered, head = values[row], silences[row], stills[row], covers[row], oldest - 1
+        for offset in range(sums.shape[1]):
+            head = head + 1 if head + 1 < window else 0
+            covered, still = covered - (not np.isnan(changes[row, head])), min(still + 1, window)
+            if pla is not None:  # Numba settles this when it compiles, so it costs the default nothing
+                pla[0][row, head] = np.nan
+            if counts[row, offset] == 0:
+                changes[row, head] = slopes[row, head] = np.nan
+                silent = min(silent + 1, window)
+                continue
+            mean = sums[row, offset] / counts[row, offset]
+            change, ticks = mean - value, silent + 1 if silent <= bridge else 1
+            if change != change or silent == window:
+                first, second, third, change, ticks = 0.0, 0.0, 0.0, 0.0, 1
+            if abs(change) <= 1e-14 * abs(mean):  # averaging equal readings leaves rounding behind
+                change = 0.0
+            else:
+                change, still = max(-_LARGEST_CHANGE, min(_LARGEST_CHANGE, change / ticks)), 0
+            cell = head - ticks
+            while cell < head:  # a negative index wraps, as the ring does
+                cell += 1
+                first, second, third = _smooth(first, second, third, change, rate)
+                changes[row, cell], slopes[row, cell] = change, third
+                if pla is not None and silent <= bridge and value == value:
+                    _extend(pla[0][row], pla[1][row], cell, third, change != 0)
+            value, silent, covered = mean, 0, covered + ticks
+        averages[row, 0], averages[row, 1], averages[row, 2] = first, second, third
+        values[row], silences[row], stills[row], covers[row] = value, silent, still, covered
 
 
-@kernel
 def resmooth(changes: Array, tick: int, period: float, slopes: Array, averages: Array) -> None:
     """Rebuild the slopes from the changes, for a new period."""
-    window, rate = changes.shape[2], 2 / (1 + period)
-    for slot in range(changes.shape[0]):
-        for channel in range(changes.shape[1]):
-            first = second = third = 0.0
-            for cell in range(tick % window - window, tick % window):
-                change = slopes[slot, channel, cell] = changes[slot, channel, cell]
-                if change == change:
-                    first, second, third = _smooth(first, second, third, change, rate)
-                    slopes[slot, channel, cell] = third
-            averages[slot, channel, 0], averages[slot, channel, 1], averages[slot, channel, 2] = (
-                first,
-                second,
-                third,
-            )
+    _resmooth(_by_row(changes), tick, period, _by_row(slopes), _by_row(averages))
+
+
+@kernel_in_place
+def _resmooth(changes: Array, tick: int, period: float, slopes: Array, averages: Array) -> None:
+    window, rate = changes.shape[1], 2 / (1 + period)
+    for row in range(len(changes)):
+        first = second = third = 0.0
+        for cell in range(tick % window - window, tick % window):
+            change = slopes[row, cell] = changes[row, cell]
+            if change == change:
+                first, second, third = _smooth(first, second, third, change, rate)
+                slopes[row, cell] = third
+        averages[row, 0], averages[row, 1], averages[row, 2] = first, second, third
