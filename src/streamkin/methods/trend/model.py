@@ -109,7 +109,7 @@ class TrendModel:
         sparse = sparse_channels(changes, self.sparse)
         if len(sparse) < len(self.channels):
             changes = np.delete(changes, sparse, axis=1)
-        changes = np.ascontiguousarray(changes[np.any(np.nan_to_num(changes) != 0, axis=(1, 2))])
+        changes = np.ascontiguousarray(changes[np.any(np.abs(changes) > 0, axis=(1, 2))])
         return replace(self, sparse=sparse)._scaled_to(changes, first)
 
     def _scaled_to(self, changes: Array, first: bool) -> Self:

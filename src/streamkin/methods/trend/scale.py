@@ -8,6 +8,7 @@ temperatures come back to a shared course, which their slopes hide under jitter 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from streamkin.compiled import Array
 from streamkin.methods.trend.shapes import shapes, unit_rows
@@ -60,26 +61,35 @@ class Chance(NamedTuple):
 def chance_of(changes: Array, scale: Scale) -> Chance:
     count, _, ticks = changes.shape
     shifts = np.random.default_rng(0).permutation(max(count, ticks))[:count] % ticks
-    shifted = np.take_along_axis(changes, (np.arange(ticks) + shifts[:, None, None]) % ticks, axis=2)
-    real, null = (_cosines(_rows(each, scale)) for each in (changes, shifted))
-    third = np.partition(null, -3, axis=1)[:, -3]
-    beyond = np.sqrt(max(0.0, 2 - 2 * np.quantile(third, 0.98))) * BEYOND_CHANCE
-    return Chance(_log_nearest(null) - _log_nearest(real), float(beyond))
+    doubled = sliding_window_view(np.concatenate([changes, changes], axis=2), ticks, axis=2)
+    kin = max(1, min(count // 4, 2), count // 40)
+    real, null = (
+        _highest(_cosines(_rows(each, scale)), max(3, kin))
+        for each in (changes, doubled[np.arange(count), :, shifts])
+    )
+    beyond = np.sqrt(max(0.0, 2 - 2 * np.quantile(null[:, -3], 0.98))) * BEYOND_CHANCE
+    return Chance(_log_nearest(null[:, -kin:]) - _log_nearest(real[:, -kin:]), float(beyond))
 
 
 def _rows(changes: Array, scale: Scale) -> Array:
     """Profiles as plain unit rows."""
     slopes = np.empty(changes.shape, np.float32)
-    resmooth(changes, 0, scale.period, slopes, np.empty((*changes.shape[:2], 3)))
+    resmooth(np.ascontiguousarray(changes), 0, scale.period, slopes, np.empty((*changes.shape[:2], 3)))
     covered = np.full(changes.shape[:2], changes.shape[2], np.int32)
     cells = shapes(slopes, np.arange(len(slopes)), 0, covered, 0 * covered, scale.summed)
     return unit_rows(np.ascontiguousarray(cells[:, :, :-1]))
 
 
 def _cosines(rows: Array) -> Array:
-    cosines: Array = rows @ rows.T
+    cosines: Array = rows @ rows.T.copy()  # told that it is symmetric, NumPy takes twice as long
     np.fill_diagonal(cosines, -1)
     return cosines
+
+
+def _highest(cosines: Array, count: int) -> Array:
+    """Of each row, in rising order. It reorders `cosines`."""
+    cosines.partition(-count, axis=1)
+    return np.sort(cosines[:, -count:], axis=1)
 
 
 def _most_often_read(changes: Array) -> Array:
@@ -93,7 +103,11 @@ def _wander(changes: Array) -> float:
     """The variance ratio of what streams do not share with their nearest: 1 for a walk, less for jitter."""
     rows = _rows(changes, Scale(1.0, summed=False))
     count = min(3, (len(rows) - 1) // 2)
-    own = rows - rows[np.argpartition(_cosines(rows), -count, axis=1)[:, -count:]].mean(axis=1)
+    own, cosines = rows.copy(), _cosines(rows)
+    for _ in range(count):
+        nearest = cosines.argmax(axis=1)
+        own -= rows[nearest] / count
+        cosines[np.arange(len(rows)), nearest] = -np.inf
     path = np.cumsum(own, axis=1)
     lag = min(WANDER_LAG, path.shape[1] // 2)
     far, near = np.mean((path[:, lag:] - path[:, :-lag]) ** 2, axis=1), np.mean(own**2, axis=1)
@@ -106,6 +120,4 @@ def _jitter(paths: Array) -> float:
 
 
 def _log_nearest(cosines: Array) -> float:
-    count = max(1, min(len(cosines) // 4, 2), len(cosines) // 40)
-    nearest = np.partition(cosines, -count, axis=1)[:, -count:].mean(axis=1)
-    return float(np.mean(np.log(1.001 - nearest)))
+    return float(np.mean(np.log(1.001 - cosines.mean(axis=1))))

@@ -19,14 +19,14 @@ TOGETHER = (
 
 def sparse_channels(changes: Array, so_far: tuple[int, ...]) -> tuple[int, ...]:
     """`changes` is (streams, channels, ticks)."""
-    moves = np.nan_to_num(changes) != 0
+    moves = np.abs(changes) > 0
     limits = [BUSY if channel in so_far else SELDOM for channel in range(changes.shape[1])]
     return tuple(channel for channel, limit in enumerate(limits) if _is_sparse(moves[:, channel], limit))
 
 
 def shrink(cells: Array, changes: Array) -> None:
     """Scale one channel's shapes, as (streams, cells), by how often the streams' `changes` move."""
-    busy = np.mean(np.nan_to_num(changes) != 0, axis=1, keepdims=True)
+    busy = np.mean(np.abs(changes) > 0, axis=1, keepdims=True)
     cells *= np.minimum(1, busy / BUSY)
 
 
