@@ -3,9 +3,11 @@
     python -m benchmarks.speed [WORD ...]
 
 Words choose rows by name. We go through the public interface with default settings, and all regrouping is
-included. Peers are told k, start from their last answer, and may use every core.
+included. Peers are told k, start from their last answer, and may use every core. The floor of a large case is
+the time that one core takes to read its memory once: the windows for Trend, and the table for Density.
 """
 
+import gc
 import statistics
 import subprocess
 import sys
@@ -13,6 +15,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -145,12 +148,13 @@ def polars_quantiles(streams: int, rows: int) -> float:
     return seconds(lambda: model.fit(frame.group_by("stream").agg(quantiles).drop("stream").to_numpy()), 3)
 
 
-def singles(rows: int) -> list[tuple]:
-    return list(pd.DataFrame(readings(1000, rows).to_pydict()).itertuples(index=False, name=None))
+def singles(rows: int, text: bool = False) -> list[tuple]:
+    return list(pd.DataFrame(readings(1000, rows, text).to_pydict()).itertuples(index=False, name=None))
 
 
-def our_add(rows: int) -> float:
-    fleet, given = sk.Fleet(sk.Density()), singles(rows)
+@cache
+def our_add(rows: int, text: bool = False) -> float:
+    fleet, given = sk.Fleet(sk.Density()), singles(rows, text)
     return seconds(lambda: [fleet.add(stream, at, (a, b)) for stream, at, a, b in given]) / rows
 
 
@@ -166,31 +170,61 @@ def process(*arguments: object) -> float:
     return seconds(partial(subprocess.run, command, check=True, capture_output=True), 5)
 
 
+def floor(size: int) -> float:
+    cells = np.ones(size // 4, np.float32)
+    return seconds(cells.max, 5)
+
+
+class Row(NamedTuple):
+    name: str
+    ours: Work
+    peer: str
+    theirs: Work
+    memory: int = 0
+
+
+def state_of(streams: int, window: int) -> int:
+    return streams * 8 * window
+
+
 LARGE = (10_000, 20_000_000)
 COMMAND = ("-m", "streamkin", "cluster", EXAMPLE, "--by", "density")
-ROWS: list[tuple[str, Work, str, Work]] = [
-    ("Trend tick, 100,000 streams, window 256", lambda: our_tick(100_000, 256),
-     "z-score, KMeans", lambda: kmeans_tick(100_000, 256)),
-    ("Trend tick, 100,000 streams, window 30", lambda: our_tick(100_000, 30),
-     "z-score, KMeans", lambda: kmeans_tick(100_000, 30)),
-    ("Trend tick, 10,000 streams, window 30", lambda: our_tick(10_000, 30),
-     "FasterPAM", lambda: fasterpam_tick(10_000, 30)),
-    ("Trend tick, 500 streams, window 30", lambda: our_tick(500, 30, ticks=300),
-     "River ODAC", lambda: odac_tick(500, 300)),
-    ("Density, 20 million readings", lambda: our_density(*LARGE),
-     "KDEpy, KMeans", lambda: kdepy(*LARGE)),
-    ("Density, 20 million readings", lambda: our_density(*LARGE),
-     "Polars quantiles, KMeans", lambda: polars_quantiles(*LARGE)),
-    ("Fleet.add, 1,000 streams", lambda: our_add(1_000_000),
-     "River DBSTREAM", lambda: dbstream_add(20_000)),
-    ("The command, on a small file", lambda: process(*COMMAND),
-     "import pandas, sklearn", lambda: process("-c", "import pandas, sklearn.cluster")),
-    ("Text ids: Trend tick, window 256", lambda: our_tick(100_000, 256, text=True),
-     "our integer ids", lambda: our_tick(100_000, 256)),
-    ("Text ids: Density", lambda: our_density(*LARGE, text=True),
-     "our integer ids", lambda: our_density(*LARGE)),
-    ("A million streams: Trend tick, window 30", lambda: our_tick(1_000_000, 30),
-     "our 100,000", lambda: our_tick(100_000, 30)),
+TABLE = 32 * LARGE[1]
+ROWS = [
+    Row("Trend tick, 100,000 streams, window 256", lambda: our_tick(100_000, 256),
+        "z-score, KMeans", lambda: kmeans_tick(100_000, 256), state_of(100_000, 256)),
+    Row("Trend tick, 100,000 streams, window 30", lambda: our_tick(100_000, 30),
+        "z-score, KMeans", lambda: kmeans_tick(100_000, 30), state_of(100_000, 30)),
+    Row("Trend tick, 10,000 streams, window 30", lambda: our_tick(10_000, 30),
+        "FasterPAM", lambda: fasterpam_tick(10_000, 30)),
+    Row("Trend tick, 500 streams, window 30", lambda: our_tick(500, 30, ticks=300),
+        "River ODAC", lambda: odac_tick(500, 300)),
+    Row("Density, 20 million readings", lambda: our_density(*LARGE),
+        "KDEpy, KMeans", lambda: kdepy(*LARGE), TABLE),
+    Row("Density, 20 million readings", lambda: our_density(*LARGE),
+        "Polars quantiles, KMeans", lambda: polars_quantiles(*LARGE), TABLE),
+    Row("Fleet.add, 1,000 streams", lambda: our_add(1_000_000),
+        "River DBSTREAM", lambda: dbstream_add(20_000)),
+    Row("The command, on a small file", lambda: process(*COMMAND),
+        "import pandas, sklearn", lambda: process("-c", "import pandas, sklearn.cluster")),
+    Row("Text ids: Trend tick, window 256", lambda: our_tick(100_000, 256, text=True),
+        "our integer ids", lambda: our_tick(100_000, 256)),
+    Row("Text ids: Trend tick, window 30", lambda: our_tick(100_000, 30, text=True),
+        "our integer ids", lambda: our_tick(100_000, 30)),
+    Row("Text ids: Trend tick, 10,000 streams", lambda: our_tick(10_000, 30, text=True),
+        "our integer ids", lambda: our_tick(10_000, 30)),
+    Row("Text ids: Trend tick, 500 streams", lambda: our_tick(500, 30, text=True, ticks=300),
+        "our integer ids", lambda: our_tick(500, 30, ticks=300)),
+    Row("Text ids: Density", lambda: our_density(*LARGE, text=True),
+        "our integer ids", lambda: our_density(*LARGE)),
+    Row("Text ids: Fleet.add", lambda: our_add(1_000_000, text=True),
+        "our integer ids", lambda: our_add(1_000_000)),
+    Row("A million streams: Trend tick, window 256", lambda: our_tick(1_000_000, 256),
+        "our 100,000", lambda: our_tick(100_000, 256), state_of(1_000_000, 256)),
+    Row("A million streams: Trend tick, window 30", lambda: our_tick(1_000_000, 30),
+        "our 100,000", lambda: our_tick(100_000, 30), state_of(1_000_000, 30)),
+    Row("A million streams: Density, 20 readings each", lambda: our_density(1_000_000, 20_000_000),
+        "our 100,000", lambda: our_density(100_000, 2_000_000), TABLE),
 ]  # fmt: skip
 
 
@@ -199,14 +233,21 @@ def spelled(duration: float) -> str:
     return f"{duration / (size or 1e-6):.3g} {unit}"
 
 
+def measured(work: Work) -> float:
+    gc.collect()  # or whoever runs next pays to collect what the imports left
+    return work()
+
+
 def main() -> None:
-    our_tick(200, 64)  # compile, or load the compiled kernels
-    table, console = Table("Work", "Ours", "Peer", "Theirs", "Theirs / ours"), Console(width=120)
-    for name, ours, peer, theirs in ROWS:
+    our_tick(200, 64, ticks=200)  # compile, or load the compiled kernels
+    table = Table("Work", "Ours", "Peer", "Theirs", "Theirs / ours", "Ours / floor")
+    console = Console(width=140)
+    for name, ours, peer, theirs, memory in ROWS:
         if all(word.lower() in f"{name} {peer}".lower() for word in sys.argv[1:]):
-            with console.status(name):
-                our_time, their_time = ours(), theirs()
-            table.add_row(name, spelled(our_time), peer, spelled(their_time), f"{their_time / our_time:.3g}")
+            print(f"{name}, beside {peer}", file=sys.stderr)
+            our_time, their_time = measured(ours), measured(theirs)
+            ratios = f"{their_time / our_time:.3g}", f"{our_time / floor(memory):.2g}" if memory else ""
+            table.add_row(name, spelled(our_time), peer, spelled(their_time), *ratios)
     console.print(table)
 
 

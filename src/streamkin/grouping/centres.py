@@ -128,7 +128,7 @@ def medians(values: Array, labels: Array, counts: Array) -> Array:
 @kernel_in_place
 def _median(values: Array) -> float:
     """By quickselect, with no branch for the CPU to guess. It reorders the values."""
-    low, high, middle = np.int64(0), len(values), len(values) // 2
+    low, high, middle = 0, len(values), len(values) // 2
     while high - low > 1:
         pivot = values[(low + high) // 2]
         below = _move_first(values, low, high, pivot)

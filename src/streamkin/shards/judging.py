@@ -33,8 +33,8 @@ def judge(
     """`own` is each stream's place among the centres, or -1."""
     centres = cast(Centres, verdict.guide)
     judgement = wish, score, fits = Judgement(own.copy(), np.empty(len(slots)), np.empty(len(slots), bool))
-    distance, (safe, *terms) = np.empty(len(slots)), _terms(centres, verdict)
-    curious = members["restless"] != CONTENT
+    distance, (safe, margins, entries) = np.empty(len(slots)), _terms(centres, verdict)
+    curious, terms = members["restless"] != CONTENT, (margins, entries, centres.doors)
     curious |= verdict.thorough
 
     def measure(block: slice) -> None:
@@ -79,7 +79,6 @@ class _Terms(NamedTuple):
     """(from, to): what a move must gain, in squared distance."""
     entries: Array
     """The highest score at which each group takes a stream in."""
-    doors: Array
 
 
 def _terms(centres: Centres, verdict: Verdict) -> _Terms:
@@ -90,7 +89,7 @@ def _terms(centres: Centres, verdict: Verdict) -> _Terms:
     # The whole way between two centres adds twice their squared distance to a difference of squares.
     margins = np.minimum(centres.apart, FARTHEST_LINE) ** 2 * (2 * MOVE_MARGIN * ~favoured)
     safe = (centres.apart + margins / (centres.apart + 1e-9)) / 2
-    return _Terms(safe, margins, np.where(favoured, 1, REENTRY), centres.doors)
+    return _Terms(safe, margins, np.where(favoured, 1, REENTRY))
 
 
 @kernel

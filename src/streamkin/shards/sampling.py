@@ -7,12 +7,12 @@ from streamkin.compiled import Array, kernel
 
 @kernel
 def lowest_keys(keys: Array, labels: Array, count: int, quota: int) -> Array:
-    """The rows with the `quota` lowest keys of each label, from 0 up to `count`."""
+    """The rows with the `quota` lowest keys of each label below `count`. Negative labels are left out."""
     heaps, sizes = np.empty((count, quota), np.int64), np.zeros(count, np.int64)
     tops, highest = np.empty((count, quota), np.uint64), np.full(count, ~np.uint64(0))
     for row, label in enumerate(labels):
         key, at = keys[row], 0
-        if key > highest[label]:
+        if label < 0 or key > highest[label]:
             continue
         if sizes[label] < quota:  # add a leaf, and sift up
             at = sizes[label]

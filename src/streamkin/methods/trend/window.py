@@ -68,7 +68,7 @@ def advance(state: Store, batches: Sequence[Batch], edges: Array, tick: int, per
     for batch in batches:
         for channel, values in enumerate(batch.values):
             _gather(batch.streams, readonly(batch.times), readonly(values), edges, channel, sums, counts)
-    arrays = [_by_row(each) for each in (sums, counts, *(state[name] for name in _SLIDING))]
+    arrays = [_by_row(sums), _by_row(counts), *[_by_row(state[name]) for name in _SLIDING]]
     pla = [_by_row(state[name]) for name in ("pieces", "latest") if name in state.columns]
     rate, bridge = 2 / (1 + period), longest_bridge(window)
 
@@ -128,7 +128,8 @@ def _extend(pieces: Array, latest: Array, cell: int, slope: float, moved: bool) 
 @kernel_in_place
 def _slide(
     tick: int, rate: float, bridge: int, pla: tuple[Array, Array] | None, sums: Array, counts: Array,
-    changes: Array, slopes: Array, averages: Array, values: Array, silences: Array, stills: Array, covers: Array,
+    changes: Array, slopes: Array, averages: Array,
+    values: Array, silences: Array, stills: Array, covers: Array,
 ) -> None:  # fmt: skip
     """Each array has a row for each channel of each stream."""
     window = changes.shape[1]
