@@ -2,13 +2,16 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from streamkin.compiled import Array
 from streamkin.errors import InputError
+
+BYTES_AT_A_TIME = 1 << 22  # moved to a new array at once
 
 
 class Column(NamedTuple):
@@ -49,9 +52,7 @@ class Store:
         for name, column in self.columns.items():
             if size > len(self._arrays[name]):
                 # The spare half costs no memory until it is written to.
-                grown: Array = np.empty((size + size // 2, *column.shape), column.dtype)
-                grown[: self.size] = self[name]
-                self._arrays[name] = grown
+                self._move(name, size + size // 2, lambda rows: rows)
             self._arrays[name][slots] = column.fill
         self.size = size
 
@@ -60,11 +61,10 @@ class Store:
         self.columns = {**self.columns, name: column}
         self._arrays[name] = np.full((self.size, *column.shape), column.fill, column.dtype)
 
-    def redeclare(self, name: str, column: Column) -> None:
-        """Give a column another shape. If it is another, its rows are for the caller to fill."""
-        if column != self.columns[name]:
-            self.columns = {**self.columns, name: column}
-            self._arrays[name] = np.empty((len(self._arrays[name]), *column.shape), column.dtype)
+    def convert(self, name: str, column: Column, change: Callable[[Array], Array]) -> None:
+        """Replace a column with what `change` makes of its rows, which it is given a few at a time."""
+        self.columns = {**self.columns, name: column}
+        self._move(name, len(self._arrays[name]), change)
 
     def has_room(self, size: int) -> bool:
         return size * self._row_bytes() <= _physical_memory()
@@ -77,6 +77,18 @@ class Store:
                 f"{size:,} streams would need {size * each / 1e9:,.1f} GB with these settings, and this "
                 f"machine has {_physical_memory() / 1e9:.1f} GB. Use a shorter window or fewer channels."
             )
+
+    def _move(self, name: str, room: int, change: Callable[[Array], Array]) -> None:
+        """Fill a new array from the end while cutting the old one short, so as never to hold both in full."""
+        old, column = self._arrays[name], self.columns[name]
+        new = self._arrays[name] = np.empty((room, *column.shape), column.dtype)
+        step = 1 + BYTES_AT_A_TIME // max(1, old[:1].nbytes)
+        for start in reversed(range(0, self.size, step)):
+            rows = slice(start, min(start + step, self.size))
+            new[rows] = change(old[rows])
+            if not old.dtype.hasobject:  # NumPy would never release the objects that it cut off
+                with suppress(ValueError):  # it refuses while there is a view of the array
+                    old.resize((start, *old.shape[1:]))
 
     def _row_bytes(self) -> int:
         return sum(np.dtype(c.dtype).itemsize * math.prod(c.shape) for c in self.columns.values())

@@ -1,9 +1,4 @@
-"""Density as the engine sees it.
-
-A profile is the square root of the smoothed shares, so the distance between profiles is Hellinger's. Unlike
-the paper's L2 between densities, it sees a rare far tail, and does not depend on where the probes lie.
-For that L2 (Eq. 3), a profile is the joint density itself.
-"""
+"""Density as the engine sees it."""
 
 import bisect
 import math
@@ -23,7 +18,7 @@ from streamkin.methods.density.drift import OwnPast
 from streamkin.methods.density.even import EvenGrid
 from streamkin.methods.density.grid import BYTES_PER_CELL, Grid
 from streamkin.methods.density.regions import differing_range, marginals
-from streamkin.methods.density.roots import FEWEST_IN_TABLE, FLOOR, roots
+from streamkin.methods.density.shares import FLOOR, joint, roots
 from streamkin.methods.density.threads import by_stream
 from streamkin.methods.density.windows import Windows
 from streamkin.profiles import Profiles, Ruler
@@ -33,7 +28,7 @@ from streamkin.store import Column, Store
 from streamkin.times import Step, spell_duration
 
 FEWEST_READINGS = 8  # at their decayed weight
-CELLS_AT_A_TIME = 1 << 20  # moved to a new grid at once, so that the scratch arrays stay small
+CELLS_AT_A_TIME = 1 << 17  # of profiles, so that the scratch arrays stay in cache
 FORGOTTEN = 40  # half-lives after which a reading weighs a trillionth
 
 
@@ -118,7 +113,7 @@ class DensityModel:
         return ready
 
     def profiles(self, state: Store, slots: Array, now: Moment) -> Profiles:
-        cells = self._cells(self._mass(state, slots, now))
+        cells = np.concatenate([self._cells(self._mass(state, some, now)) for some in self._blocks(slots)])
         return Profiles(cells[:, None, :], self.noisiness / _readings(state, slots))
 
     def wiggles(self, state: Store, slots: Array, now: Moment) -> Array:
@@ -140,10 +135,10 @@ class DensityModel:
         model = self if bandwidth == self.bandwidth else replace(self, bandwidth=bandwidth)
         if self.l2:
             model = replace(model, length=model._usual_length(halves.sum(axis=1)))
-        totals = halves.sum(axis=2)
-        share = totals[:, :1] / totals.sum(axis=1, keepdims=True)
-        apart = (model._cells(halves[:, 0]) - model._cells(halves[:, 1])) * np.sqrt(share * (1 - share))
-        noisiness = tuning.noisiness(apart, readings)
+        one, other = (
+            np.concatenate([*map(model._cells, self._blocks(halves[:, half]))]) for half in range(2)
+        )
+        noisiness = tuning.noisiness(one, other, halves.sum(axis=2), readings)
         refit = self.grid.widened if isinstance(self.grid, EvenGrid) else partial(tuning.refit, self.grid)
         grid = self.grid if first else refit(shares, latest)
         return replace(model, grid=grid, noisiness=self.noisiness if noisiness is None else noisiness)
@@ -152,12 +147,12 @@ class DensityModel:
         if not self.regridded_since(old):
             return
         transfer = self.grid.transfer_from(old.grid)
+
+        def moved(halves: Array) -> Array:
+            return mapped(halves.reshape(-1, old.grid.cells), transfer).reshape(len(halves), 2, -1)
+
         for name in ("mass", "history") if self._windows else ("mass",):
-            before = state[name].reshape(-1, old.grid.cells)
-            state.redeclare(name, self.columns[name])
-            after, rows = state[name].reshape(-1, self.grid.cells), 1 + CELLS_AT_A_TIME // old.grid.cells
-            for start in range(0, len(before), rows):
-                after[start : start + rows] = mapped(before[start : start + rows], transfer)
+            state.convert(name, self.columns[name], moved)
         if self._windows:
             self._windows.relearn(state)
 
@@ -189,7 +184,7 @@ class DensityModel:
         return not np.array_equal(self.grid.probes, old.grid.probes)
 
     def portraits(self, state: Store, slots: Array, now: Moment) -> Array:
-        return self._roots(self._mass(state, slots, now))[:, None, :]
+        return roots(self._mass(state, slots, now), self._smoothing, self.grid)[:, None, :]
 
     def curves(self, cells: Array, ticks: Sequence[int]) -> Curves:
         return marginals(cells[:, 0], self.grid, FLOOR)
@@ -225,23 +220,17 @@ class DensityModel:
     def _mass(self, state: Store, slots: Array, now: Moment) -> Array:
         return mass.of(state, slots, now.time, self.half_life)
 
-    def _cells(self, masses: Array) -> Array:
-        return (self._joint(masses) / self.length).astype(np.float32) if self.l2 else self._roots(masses)
+    def _blocks(self, streams: Array) -> list[Array]:
+        return np.array_split(streams, 1 + len(streams) * self.grid.cells // CELLS_AT_A_TIME)
 
-    def _joint(self, masses: Array) -> Array:
-        """The smoothed shares of the widest tables, with NaN for those that have next to no readings."""
-        count = math.comb(len(self.channels), self.grid.axes)  # they come last, and are all of one size
-        widest = mapped(masses, self._smoothing)[:, self.grid.offsets[-count - 1] : self.grid.cells]
-        tables = np.array(np.hsplit(widest, count))
-        totals = tables.sum(axis=2, keepdims=True)
-        return np.hstack(tables / np.where(totals >= FEWEST_IN_TABLE, totals, np.nan))
+    def _cells(self, masses: Array) -> Array:
+        if self.l2:
+            return (joint(masses, self._smoothing, self.grid) / self.length).astype(np.float32)
+        return roots(masses, self._smoothing, self.grid)
 
     def _usual_length(self, masses: Array) -> float:
-        lengths = np.sqrt(np.nansum(self._joint(masses) ** 2, axis=1))
+        lengths = np.sqrt(np.nansum(joint(masses, self._smoothing, self.grid) ** 2, axis=1))
         return float(np.median(lengths[lengths > 0])) if lengths.any() else self.length
-
-    def _roots(self, masses: Array) -> Array:
-        return roots(masses, mapped(masses, self._smoothing), self.grid)
 
 
 def _readings(state: Store, slots: Array) -> Array:

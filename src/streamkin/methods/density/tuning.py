@@ -42,16 +42,20 @@ def bandwidth(marginals: Array, readings: Array) -> float:
     return float(np.clip(0.9 * spread * np.median(readings) ** -0.2, *BANDWIDTHS))
 
 
-def noisiness(halves: Array, readings: Array) -> float | None:
-    """A stream's noise times its number of readings, from the differences between the halves of densities.
+def noisiness(one: Array, other: Array, totals: Array, readings: Array) -> float | None:
+    """A stream's noise times its number of readings, from the profiles of its two halves and their masses.
 
     What all the differences share is a change that the streams went through together, and is not noise.
     """
-    known = ~np.isnan(halves).all(axis=1)
+    apart = one - other
+    known = ~np.isnan(apart).all(axis=1)
     if known.sum() < 3:
         return None
-    halves = np.nan_to_num(halves[known])
-    return float(np.median(np.sum((halves - halves.mean(axis=0)) ** 2, axis=1) * readings[known]))
+    apart, share = apart[known], totals[known, :1] / totals[known].sum(axis=1, keepdims=True)
+    apart[np.isnan(apart)] = 0
+    apart *= np.sqrt(share * (1 - share)).astype(np.float32)
+    apart -= apart.mean(axis=0)
+    return float(np.median(np.einsum("ij,ij->i", apart, apart) * readings[known]))
 
 
 def _told_apart(probes: Array, values: Array) -> int:

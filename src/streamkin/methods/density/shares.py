@@ -1,19 +1,38 @@
-"""From mass to a profile: the square roots of the smoothed shares, so that distances are Hellinger's."""
+"""From mass to profiles.
+
+A profile is the square root of the smoothed shares, so the distance between profiles is Hellinger's. Unlike
+the paper's L2 between densities, it sees a rare far tail, and does not depend on where the probes lie.
+For that L2 (Eq. 3), a profile is the joint density itself.
+"""
+
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from streamkin.compiled import Array, kernel_in_place
+from streamkin.methods.density.axes import AlongAxes, mapped
 from streamkin.methods.density.grid import Grid
 
 FEWEST_IN_TABLE = 2  # readings, at their decayed weight
 FLOOR = 0.05  # mass spread evenly under each table, so that one stray reading in an empty cell is no event
 
 
-def roots(masses: Array, smooth: Array, grid: Grid) -> Array:
+def roots(masses: Array, smoothing: Sequence[AlongAxes], grid: Grid) -> Array:
     """Unit rows, with NaN for the tables that a stream has next to no readings in."""
+    smooth = mapped(masses, smoothing)
     out = np.empty(smooth.shape, np.float32)
     _roots(np.ascontiguousarray(masses), smooth, grid.offsets, *grid.views, np.empty(len(grid.tables)), out)
     return out
+
+
+def joint(masses: Array, smoothing: Sequence[AlongAxes], grid: Grid) -> Array:
+    """The smoothed shares of the widest tables, with NaN likewise."""
+    count = math.comb(len(grid.probes), grid.axes)  # they come last, and are all of one size
+    widest = mapped(masses, smoothing)[:, grid.offsets[-count - 1] : grid.cells]
+    tables = np.array(np.hsplit(widest, count))
+    totals = tables.sum(axis=2, keepdims=True)
+    return np.hstack(tables / np.where(totals >= FEWEST_IN_TABLE, totals, np.nan))
 
 
 @kernel_in_place
