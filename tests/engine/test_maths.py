@@ -6,9 +6,12 @@ import pytest
 import twins
 from fleets import chance, feed, rows
 from numpy.testing import assert_allclose
+from scipy.cluster.hierarchy import fcluster, linkage
 
 import streamkin as sk
+from streamkin.grouping.centres import medians
 from streamkin.grouping.gaps import gaps_to_nearest
+from streamkin.grouping.pieces import polished, ward_cut
 from streamkin.keys import UNKNOWN, KeyTable, keys_of
 from streamkin.methods.density.axes import mapped
 from streamkin.methods.trend.shapes import PATH_CLIP, SLOPE_CLIP, shapes
@@ -85,16 +88,17 @@ def test_smoothing_anew_gives_the_triple_ema():
     assert_allclose(np.roll(slopes[0, 0], -7), twins.slopes(values, 5), atol=1e-5)
 
 
+@pytest.mark.parametrize("window", [13, 16, 31, 32, 40, 100])  # about the edges of a tile
 @pytest.mark.parametrize(("summed", "clip"), [(False, SLOPE_CLIP), (True, PATH_CLIP)])
-def test_a_trend_profile_is_the_clipped_shape_at_unit_length(summed, clip):
-    slopes = chance("shape").normal(size=(4, 1, WINDOW)).astype(np.float32)
-    slopes[1, 0, 20:22] = 300, -300
-    slopes[2, 0, 10:19] = np.nan
+def test_a_trend_profile_is_the_clipped_shape_at_unit_length(summed, clip, window):
+    slopes = chance("shape").normal(size=(21, 2, window)).astype(np.float32)
+    slopes[1, 0, 10:12] = 300, -300
+    slopes[2, 0, 3:9] = np.nan
     slopes[3] *= 1e-9
-    covered = np.full((4, 1), WINDOW, np.int32)
-    profiles = shapes(np.roll(slopes, 13, axis=2), np.arange(4), 13, covered, 0 * covered, summed)
-    for profile, own in zip(profiles, slopes, strict=True):
-        assert_allclose(profile[0, :WINDOW], twins.shape(own[0].astype(float), summed, clip), atol=1e-4)
+    covered, slots = np.full((21, 2), window, np.int32), np.arange(21)[::-1].copy()
+    profiles = shapes(np.roll(slopes, 13, axis=2), slots, 13, covered, 0 * covered, summed)
+    for profile, own in zip(profiles.reshape(42, -1), slopes[slots].reshape(42, -1), strict=True):
+        assert_allclose(profile[:window], twins.shape(own.astype(float), summed, clip), atol=1e-4)
 
 
 def tables_of(view, data, stream):
@@ -161,6 +165,33 @@ def test_a_centre_is_the_mean_of_the_cells_that_members_have():
     cells[1, 0, :4] = cells[5, 1] = np.nan
     expected = [np.nanmean(cells[labels == label], axis=0) for label in range(2)]
     assert_allclose(mean_profiles(cells, labels, 2), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [2, 3, 40, 301])
+def test_pieces_are_those_of_wards_tree(size):
+    points, count = chance("ward").normal(size=(size, 5)), size // 3 + 1
+    ours, scipys = ward_cut(points, count), fcluster(linkage(points, "ward"), count, "maxclust")
+    assert len(set(ours)) == len(set(zip(ours, scipys, strict=True))) == count
+
+
+def test_polishing_takes_steps_of_k_means():
+    rng = chance("polish")
+    points, labels = rng.normal(size=(200, 3)), rng.integers(-1, 4, 200)
+    expected = labels.copy()
+    for _ in range(3):
+        means = np.array([points[expected == label].mean(axis=0) for label in range(4)])
+        expected = np.where(labels < 0, -1, np.linalg.norm(points[:, None] - means, axis=2).argmin(axis=1))
+    assert polished(points, labels, rounds=3).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("distinct", [1, 3, 1000])
+def test_medians_by_label(distinct):
+    rng = chance("medians")
+    for size in range(1, 80):
+        values, labels = rng.integers(distinct, size=size) / 7, rng.integers(-1, 3, size)
+        counts = np.bincount(labels + 1, minlength=4)[1:]
+        expected = [np.median(values[labels == label]) if counts[label] else 0 for label in range(3)]
+        assert medians(values, labels, counts).tolist() == expected
 
 
 def test_the_gap_between_sets_leaves_each_row_out_of_its_own_mean():
