@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from streamkin.compiled import Array, kernel, readonly
+from streamkin.compiled import Array, in_parallel, kernel, readonly
 from streamkin.keys import KeyTable
 from streamkin.readings import Batch, StreamId
 from streamkin.store import Column, Store
@@ -50,7 +50,15 @@ class Registry:
 
 def raise_to_latest(column: Array, batch: Batch, least: float = -np.inf) -> None:
     """Raise the entry of each stream in the batch to its latest time there, or to `least`."""
-    _raise(column, batch.streams, readonly(batch.times), least)
+
+    def raised(start: int, stop: int) -> Array:
+        own = column.copy() if start else column
+        _raise(own, batch.streams[start:stop], readonly(batch.times[start:stop]), least)
+        return own
+
+    # More threads pay only where there are many rows to a stream, since each needs a column of its own.
+    for other in in_parallel(raised, len(batch), len(batch) - 16 * len(column))[1:]:
+        np.fmax(column, other, out=column)
 
 
 @kernel

@@ -5,13 +5,17 @@ is all cache misses, is short enough for the processor to wait for dozens of the
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from streamkin.compiled import Array, kernel
 
 GAPS = 8  # between knots, gone through in one pass over the readings
-_ROWS = 512  # at a time, so that their scratch arrays stay in the first-level cache
+_ROWS = 2048  # at a time: their scratch arrays stay in cache, and the misses have time to overlap
 
 # Without reordering, a reading's shares are the same to the last bit wherever it stands in a batch.
 _in_order = partial(kernel, fastmath={"contract"}, _nrt=False)
@@ -21,8 +25,9 @@ def add(
     mass: Array, halves: Array, weights: Array, values: Array, knots: Array, slopes: Array, layout: Array
 ) -> None:
     """Add each reading of (channels, readings) to its half's row of `mass`."""
-    places, levels = np.empty((len(values), _ROWS)), layout[-1, 3] + 1
-    cells, shares = np.empty((levels, _ROWS), np.uint64), np.empty((levels, 2, _ROWS))
+    rows = min(_ROWS, len(halves))
+    places, levels = np.empty((len(values), rows)), layout[-1, 3] + 1
+    cells, shares = np.empty((levels, rows), np.uint64), np.empty((levels, 2, rows))
     _add(
         mass.reshape(-1), mass.shape[1], halves, weights, values, knots, slopes, layout, places, cells, shares
     )
@@ -92,6 +97,20 @@ def _split(
 @_in_order
 def _deposit(count: int, cells: Array, shares: Array, mass: Array) -> None:
     for row in range(count):
-        cell, lower, upper = cells[row], shares[0, row], shares[1, row]
-        mass[cell] += lower
-        mass[cell + np.uint64(1)] += upper
+        _add_pair(mass, cells[row], shares[0, row], shares[1, row])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _add_pair(_: Any, row: Any, at: Any, first: Any, second: Any) -> Any:
+    """Add to `row[at]` and the cell after it with one store, which lets twice as many misses overlap."""
+
+    def emit(context: Any, code: Any, _: Any, arguments: Any) -> None:
+        array, index, *numbers = arguments
+        pair = ir.VectorType(ir.DoubleType(), 2)(None)
+        for lane, number in enumerate(numbers):
+            pair = code.insert_element(pair, number, ir.IntType(32)(lane))
+        place = code.gep(context.make_array(row)(context, code, array).data, [index])
+        place = code.bitcast(place, pair.type.as_pointer())
+        code.store(code.fadd(code.load(place, align=8), pair), place, align=8)
+
+    return types.void(row, at, first, second), emit

@@ -24,29 +24,28 @@ def by_stream(work: Callable[[Array, Array, Array], None], batch: Batch, cost: i
     slots, columns = readonly(batch.streams), [readonly(each) for each in (batch.times, *batch.values)]
 
     def run(start: int, stop: int) -> None:
-        rows = np.empty(min(ROWS, len(batch)), np.uint32)
+        rows, own = np.empty((2, min(ROWS, len(batch))), np.int32)
         for first in range(0, len(batch), ROWS):
-            piece = slice(first, first + ROWS)
-            count = _select(slots[piece], borders[start], borders[stop], rows)
-            own, picked = np.empty(count, np.int32), np.empty((len(columns), count))
-            _pick(slots[piece], rows, own)
+            count = _select(slots[first : first + ROWS], borders[start], borders[stop], rows, own)
+            picked = np.empty((len(columns), count))
             for column, out in zip(columns, picked, strict=True):
-                _pick(column[piece], rows, out)
-            work(own, picked[0], picked[1:])
+                _pick(column[first:], rows, out)
+            work(own[:count], picked[0], picked[1:])
 
     in_parallel(run, len(polled), cost * len(batch))
 
 
 @kernel_in_place
-def _select(slots: Array, low: int, high: int, rows: Array) -> int:
+def _select(slots: Array, low: int, high: int, rows: Array, own: Array) -> int:
     count = np.uint64(0)
     for row in range(len(slots)):  # no branch: shuffled rows would miss it
-        rows[count] = row
-        count += np.uint64((low <= slots[row]) & (slots[row] < high))
+        slot = slots[row]
+        rows[count], own[count] = row, slot
+        count += np.uint64((low <= slot) & (slot < high))
     return int(count)
 
 
 @kernel_in_place
 def _pick(column: Array, rows: Array, out: Array) -> None:
     for index in range(len(out)):
-        out[index] = column[rows[index]]
+        out[index] = column[np.uint32(rows[index])]
