@@ -86,15 +86,3 @@ class Batch:
             np.concatenate([batch.times for batch in batches]),
             tuple(map(np.concatenate, zip(*(batch.values for batch in batches), strict=True))),
         )
-
-    @staticmethod
-    def usable(streams: NDArray[Any], readings: Readings) -> "tuple[Batch, NDArray[np.intp]]":
-        """The readings that hold a value, with infinities as gaps; and the rows that held an infinity."""
-        finite = [np.isfinite(values) for values in readings.values]
-        if all(channel.all() for channel in finite):
-            return Batch(streams, readings.times, readings.values), np.empty(0, np.intp)
-        infinite = np.flatnonzero(np.any([np.isinf(values) for values in readings.values], axis=0))
-        values = readings.values
-        if len(infinite):
-            values = tuple(np.where(*pair, np.nan) for pair in zip(finite, values, strict=True))
-        return Batch(streams, readings.times, values).where(np.logical_or.reduce(finite)), infinite

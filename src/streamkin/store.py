@@ -30,7 +30,7 @@ class Store:
         self.size = 0
         self.check_room(size)
         self._arrays: dict[str, Array] = {
-            name: np.empty((size, *column.shape), column.dtype) for name, column in columns.items()
+            name: np.zeros((size, *column.shape), column.dtype) for name, column in columns.items()
         }
         self.reset(np.arange(size))
 
@@ -38,7 +38,7 @@ class Store:
         return self._arrays[name][: self.size]
 
     def __getstate__(self) -> dict[str, object]:
-        """Without the spare rows, which hold whatever was in that memory before."""
+        """Without the spare rows."""
         return vars(self) | {"_arrays": {name: self[name] for name in self.columns}}
 
     def copy(self) -> "Store":
@@ -53,7 +53,8 @@ class Store:
             if size > len(self._arrays[name]):
                 # The spare half costs no memory until it is written to.
                 self._move(name, size + size // 2, lambda rows: rows)
-            self._arrays[name][slots] = column.fill
+            # New rows are zero already, and are best left for the threads that fill them to touch first.
+            self._arrays[name][slots[slots < self.size] if column.fill == 0 else slots] = column.fill
         self.size = size
 
     def declare(self, name: str, column: Column) -> None:
@@ -81,7 +82,7 @@ class Store:
     def _move(self, name: str, room: int, change: Callable[[Array], Array]) -> None:
         """Fill a new array from the end while cutting the old one short, so as never to hold both in full."""
         old, column = self._arrays[name], self.columns[name]
-        new = self._arrays[name] = np.empty((room, *column.shape), column.dtype)
+        new = self._arrays[name] = np.zeros((room, *column.shape), column.dtype)
         step = 1 + BYTES_AT_A_TIME // max(1, old[:1].nbytes)
         for start in reversed(range(0, self.size, step)):
             rows = slice(start, min(start + step, self.size))

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamkin.compiled import Array
+from streamkin.compiled import Array, serial_blas
 from streamkin.engine import wording
 from streamkin.engine.chronicle import Chronicle
 from streamkin.engine.coordinator import FEWEST_STREAMS, Coordinator
@@ -167,7 +167,8 @@ class Answers:
         peers = self._peers()
         if peers is None or peers.coordinator.ready < FEWEST_STREAMS:
             return Clarity()
-        clarity = clarity_of(peers.sample, self.shards.model.ruler)
+        with serial_blas():
+            clarity = clarity_of(peers.sample, self.shards.model.ruler)
         return clarity._replace(unrelated=tuple(peers.ids[list(clarity.unrelated)].tolist()))
 
     def _look_up(self, stream: StreamId) -> tuple[dict[str, Array], Profiles | None]:

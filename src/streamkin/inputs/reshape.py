@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamkin.compiled import in_parallel
 from streamkin.errors import InputError
 from streamkin.inputs.dataset import CHUNK_ROWS
 from streamkin.inputs.ids import to_ids
@@ -21,8 +23,12 @@ from streamkin.readings import Readings
 def reshape(table: Table, plan: Plan, layout: Layout) -> Iterator[Readings]:
     convert = _transposed if not plan.time else _long if plan.stream else _wide
     rows = max(1, CHUNK_ROWS // plan.readings_per_row)
-    for start in range(0, table.length, rows):
-        readings = convert(table.cut(start, rows), plan, layout)
+    starts = range(0, table.length, rows)
+
+    def converted(first: int, last: int) -> list[Readings]:
+        return [convert(table.cut(start, rows), plan, layout) for start in starts[first:last]]
+
+    for readings in chain(*in_parallel(converted, len(starts), table.length * plan.readings_per_row)):
         if len(readings) or readings.dropped:
             yield readings
 

@@ -1,10 +1,13 @@
 """The account of a shard's readings: each one that arrives is absorbed, pending, or dropped for a reason."""
 
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
-from streamkin.compiled import Array
+from streamkin.compiled import Array, in_parallel
 from streamkin.readings import Batch, Readings, StreamId
 from streamkin.results import Counts
 from streamkin.shards.pending import Pending
@@ -31,14 +34,8 @@ class Intake:
         """Count the readings in, and keep those that have a value."""
         self.received += len(readings) + sum(readings.dropped.values())
         self.dropped.update(readings.dropped)
-        batch, infinite = Batch.usable(slots, readings)
-        if len(infinite):  # a row that has another channel is absorbed, but its stream is named all the same
-            empty = ~np.any([np.isfinite(values[infinite]) for values in readings.values], axis=0)
-            self.dropped[INFINITE] += int(empty.sum())
-            self.dropped["no value"] -= int(empty.sum())
-            self._name(INFINITE, slots[infinite])
-        self.dropped["no value"] += len(readings) - len(batch)
-        return batch
+        batch = Batch(slots, readings.times, readings.values)
+        return batch if _all_finite(batch.values) else self._with_gaps(batch)
 
     def keep(self, batch: Batch, wanted: Array, reason: str) -> Batch:
         """The wanted rows. The others are dropped for `reason`."""
@@ -74,6 +71,18 @@ class Intake:
         for reason, ids in other.named.items():
             self.named[reason] = [*self.named.get(reason, []), *ids][:NAMED]
 
+    def _with_gaps(self, batch: Batch) -> Batch:
+        """The rows that hold a value, with infinities as gaps."""
+        finite = [np.isfinite(values) for values in batch.values]
+        filled, infinite = reduce(np.logical_or, finite), reduce(np.logical_or, map(np.isinf, batch.values))
+        if infinite.any():  # a row that has another channel is absorbed, but its stream is named all the same
+            self.dropped[INFINITE] += int(np.count_nonzero(infinite & ~filled))
+            self._name(INFINITE, batch.streams[infinite])
+            values = tuple(np.where(*pair, np.nan) for pair in zip(finite, batch.values, strict=True))
+            batch = replace(batch, values=values)
+        self.dropped["no value"] += int(np.count_nonzero(~(filled | infinite)))
+        return batch.where(filled)
+
     def _name(self, reason: str, slots: Array) -> None:
         self.named[reason] = list(dict.fromkeys([*self._commonest(slots), *self.named.get(reason, [])]))[
             :NAMED
@@ -82,3 +91,10 @@ class Intake:
     def _commonest(self, slots: Array) -> list[StreamId]:
         distinct, counts = np.unique(slots, return_counts=True)
         return self.registry.ids(distinct[np.argsort(-counts, kind="stable")[:NAMED]])
+
+
+def _all_finite(channels: Sequence[Array]) -> bool:
+    def check(start: int, stop: int) -> bool:
+        return all(np.isfinite(values[start:stop]).all() for values in channels)
+
+    return all(in_parallel(check, len(channels[0]), len(channels) * len(channels[0]) // 3))
