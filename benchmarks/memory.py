@@ -1,0 +1,65 @@
+"""The memory that a stream takes, as the operating system counts it, beside the limits that we promise.
+
+    python -m benchmarks.memory [WORD ...]
+
+Each fleet runs in a new process for three windows. What the process held before it, with the kernels loaded
+and a tick of input at hand, is not counted. Peaks are read from /proc, so this needs Linux.
+"""
+
+import multiprocessing
+import sys
+from itertools import chain
+from pathlib import Path
+
+import streamkin as sk
+from benchmarks.interfaces.cases import Case
+
+CASES = [
+    ("trend", Case(200_000, 90, text=False)),
+    ("trend", Case(200_000, 90)),
+    ("trend", Case(100_000, 768)),
+    ("trend", Case(50_000, 192, channels=4)),
+    ("trend", Case(1_000_000, 90)),
+    ("density", Case(50_000, 90, channels=2)),
+    ("density", Case(1_000_000, 48, channels=2, text=False)),
+]
+
+
+def limit(by: str, case: Case) -> float:
+    """In bytes a stream."""
+    if by == "trend":
+        return (8 * case.window + 300) * case.channels
+    return min(20_000, sk.Density.memory / case.streams)
+
+
+def resident(which: str) -> int:
+    return 1024 * int(Path("/proc/self/status").read_text().partition(f"{which}:")[2].split()[0])
+
+
+def measure(by: str, case: Case) -> tuple[float, float]:
+    """The bytes a stream at the end, and at the peak."""
+    small = Case(500, case.ticks, case.channels, text=case.text)
+    sk.Fleet(case.method(by)).update(small.table())
+    fleet, batches = sk.Fleet(case.method(by)), case.batches()
+    first = [next(batches)]
+    before = resident("VmRSS")
+    for batch in chain(first, batches):
+        fleet.update(batch)
+    used = resident("VmRSS") - before, resident("VmHWM") - before
+    assert len(fleet.snapshot().groups) > 1, "a small wrong answer does not count"
+    return used[0] / case.streams, used[1] / case.streams
+
+
+def main() -> None:
+    print("| Method | Input | Limit | Bytes a stream | At the peak |\n|---|---|---|---|---|")
+    for by, case in CASES:
+        name = f"Trend, window {case.window}" if by == "trend" else "Density"
+        if all(word.lower() in f"{name} {case}".lower() for word in sys.argv[1:]):
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                used, most = pool.apply(measure, (by, case)), limit(by, case)
+            cells = " | ".join(f"{size:,.0f} ({size / most:.2f})" for size in used)
+            print(f"| {name} | {case} | {most:,.0f} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
