@@ -1,5 +1,6 @@
 """Load one file or many as one dataset."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -10,17 +11,17 @@ import numpy as np
 import pyarrow as pa
 
 from streamkin.errors import InputError
-from streamkin.inputs.dataset import Dataset
+from streamkin.inputs.dataset import CHUNK_ROWS, Dataset
 from streamkin.inputs.layout import Layout, flag
 from streamkin.inputs.notes import describe
 from streamkin.inputs.paths import File, blaming, find_files, stream_names
 from streamkin.inputs.plan import Plan
 from streamkin.inputs.reshape import reshape
 from streamkin.inputs.survey import Survey, survey
-from streamkin.inputs.table import Table
 from streamkin.readings import Part, Readings
 
 _MOST_NOTES = 8  # Files that differ each add their own; more than this is noise.
+_AHEAD_CELLS = 16_000_000  # About 150 MB: what is parsed while the engine loads its kernels.
 
 
 def load_files(paths: Sequence[object], layout: Layout) -> Dataset:
@@ -49,7 +50,7 @@ def load_found(files: Sequence[File], layout: Layout) -> Dataset:
     parts = [Part(found.rows * found.plan.readings_per_row, partial(read, found)) for found in surveys]
     partitioned = len(files) > 1 and all(file.path.suffix.lower() == ".parquet" for file in files)
     return Dataset(
-        lambda: (chunk for part in parts for chunk in part.read()),
+        lambda: _read_ahead(chunk for part in parts for chunk in part.read()),
         tuple(dict.fromkeys(notes))[:_MOST_NOTES],
         sum(part.rows for part in parts),
         parts if partitioned else (),
@@ -58,20 +59,24 @@ def load_found(files: Sequence[File], layout: Layout) -> Dataset:
 
 def _chunks(channels: tuple[str, ...], text_ids: bool, found: Survey) -> Iterator[Readings]:
     with blaming(found.file.name):
-        for table in _read_ahead(found.read(found.plan, found.layout)):
+        for table in found.read(found.plan, found.layout):
             for chunk in reshape(table, found.plan, found.layout):
                 if len(chunk) and chunk.dated != found.dated:
                     raise InputError("The time column mixes dates and plain numbers.")
                 yield _conformed(replace(chunk, dated=found.dated), channels, text_ids)
 
 
-def _read_ahead(tables: Iterator[Table]) -> Iterator[Table]:
-    """Parse the next block while this one is converted and used."""
-    with ThreadPoolExecutor(1) as pool:
-        upcoming = pool.submit(next, tables, None)
-        while table := upcoming.result():
-            upcoming = pool.submit(next, tables, None)
-            yield table
+def _read_ahead(chunks: Iterator[Readings]) -> Iterator[Readings]:
+    """Parse the next blocks on a thread while this one is used."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        upcoming = deque([pool.submit(next, chunks, None)])
+        while (chunk := upcoming.popleft().result()) is not None:
+            wanted = _AHEAD_CELLS // max(CHUNK_ROWS, len(chunk) * (2 + len(chunk.values)))
+            upcoming += [pool.submit(next, chunks, None) for _ in range(max(1, wanted) - len(upcoming))]
+            yield chunk
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _all_channels(surveys: Sequence[Survey]) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from functools import reduce
 from numbers import Integral
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -53,11 +54,12 @@ def _typed(array: pa.Array) -> pa.Array:
 
 
 def _tidied(text: pa.Array) -> pa.Array:
-    if pc.all(pc.string_is_ascii(text)).as_py() is False:
+    least = np.frombuffer(text.buffers()[2] or b"", np.int8).min(initial=127)  # Beyond ASCII, it is negative.
+    if least < 0:
         coded = text.dictionary_encode()
         names = [tidy(name) for name in coded.dictionary.to_pylist()]
         text = pa.array(names, pa.string()).take(coded.indices)
-    else:
+    elif least <= ord(" "):
         text = pc.ascii_trim_whitespace(text)
     blank = pc.equal(pc.binary_length(text), 0)
     return pc.if_else(blank, None, text) if blank.true_count else text

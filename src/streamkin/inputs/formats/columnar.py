@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -14,6 +15,7 @@ from streamkin.inputs.table import Header, Table
 
 _SAMPLE_ROWS = 10_000  # Several ticks of most fleets, read in a millisecond or two.
 _BATCH_CELLS = 8 * CHUNK_ROWS  # Bounds the memory of a table with many columns.
+_CODED_BYTES = 4  # A cell of plain text takes this much for its length alone.
 _BUFFER_BYTES = 1 << 20  # Without a buffer, Arrow reads a row group whole, however large.
 
 
@@ -30,12 +32,14 @@ def open_parquet(path: Path, layout: Layout) -> Source:
 
     def read(plan: Plan) -> Iterator[pa.RecordBatch]:
         used = [str(plan.names[i]) for i in {*plan.stream, *plan.time, *plan.value_columns}]
-        # Parquet stores text as a dictionary already, which spares the engine hashing every row's id.
-        return batches(_batch_rows(len(used)), used, [str(plan.names[i]) for i in plan.stream])
+        # Ids that are stored as a dictionary are read as one, which spares the engine hashing every row's.
+        coded = [name for i in plan.stream if (name := str(plan.names[i])) in compact]
+        return batches(_batch_rows(len(used)), used, coded)
 
     with path.open("rb") as raw:
         file = pq.ParquetFile(raw)
         schema, rows = file.schema_arrow, file.metadata.num_rows
+        compact = _compact_columns(file.metadata.row_group(0)) if rows else set()
     first = next(batches(min(_SAMPLE_ROWS, _batch_rows(len(schema)))), None)
     return _source(schema, first, rows, read, layout)
 
@@ -54,6 +58,14 @@ def open_arrow(path: Path, layout: Layout) -> Source:
     schema = pa.schema([]) if first is None else first.schema
     sample = None if first is None else first.slice(0, _SAMPLE_ROWS)
     return _source(schema, sample, sum(map(len, batches())), lambda _: batches(), layout)
+
+
+def _compact_columns(group: Any) -> set[str]:
+    """Writers give up on a dictionary once it is large, and then to build one would double the time."""
+    columns = map(group.column, range(group.num_columns))
+    return {
+        own.path_in_schema for own in columns if own.total_uncompressed_size < _CODED_BYTES * own.num_values
+    }
 
 
 def _batch_rows(columns: int) -> int:
