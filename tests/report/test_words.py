@@ -81,3 +81,13 @@ def test_a_span_names_its_day_once():
         "at 3",
         "from 3 to 30",
     )
+
+
+@pytest.mark.parametrize(("at", "size", "level"), [(40, 6, "up"), (90, -15, "down"), (200, 6, "up")])
+def test_a_step_in_level_is_blamed_from_the_step_on(at, size, level):
+    rng, ticks = np.random.default_rng(at), np.arange(240)
+    hosts = {f"h{n}": rng.uniform(1, 3) * (np.sin(ticks / 15) + rng.normal(0, 0.15, 240)) for n in range(20)}
+    hosts["h0"] += size * (ticks >= at)
+    difference = sk.cluster({"time": ticks} | hosts, sk.Trend(window=240)).explain("h0").difference
+    assert (difference.start, difference.end) == pytest.approx((at, 239), abs=3)
+    assert f"in one step, after which it stayed {level}" in difference.how

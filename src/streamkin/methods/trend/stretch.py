@@ -14,6 +14,8 @@ STILL = 1e-4  # of a path's whole range: what is left of a smoothed move once it
 FLAT = 0.05  # a stretch within this stayed flat
 CLEAR_MOVE = 0.15  # and one within this moved little
 SWING = 0.6  # of a stretch's range: a move this large is a rise or a fall
+STEP_SHARE = 0.9  # of the misfit; a step takes out three quarters even of a steady climb
+SUDDEN = 0.03  # of the window, on each side of a step: what smoothing spreads it over
 BLOCKS = 12  # a stretch is averaged down to so many points, so that jitter is not taken for a move
 
 
@@ -50,14 +52,45 @@ def differing_stretch(
     own, peers = mine[channel, -count - 1 : -1], theirs[channel, -count - 1 : -1]
     stuck, peers_stuck = mine[channel, -1] > 0, theirs[channel, -1] > 1
     first, last = (0, count - 1) if stuck or peers_stuck else _worst_stretch(_misfit(own, peers, summed))
-    frozen = _frozen_from(own if summed else np.nancumsum(own))
+    frozen = _frozen_from(_path(own, summed))
     if frozen < max(first + last, count) / 2:  # the freeze fills most of the stretch or of the window
         first, last, stuck = frozen, count - 1, not peers_stuck
-    start, end = (public_time(step.start(ticks[cell - count]), step.dated) for cell in (first, last))
     contrast = "did not move at all" if stuck else _contrast(own, peers, first, last, summed, peers_stuck)
+    if not (stuck or peers_stuck) and (
+        jump := _lasting_step(*(_path(each, summed) for each in (own, peers)))
+    ):
+        first, last = jump[0], count - 1
+        move, place = ("rose", "up") if jump[1] > 0 else ("fell", "down")
+        contrast = f"{move} while its peers kept their course: in one step, after which it stayed {place}"
+    start, end = (public_time(step.start(ticks[cell - count]), step.dated) for cell in (first, last))
     subject = "it" if len(channels) == 1 else f"its {channels[channel]}"
     how = f"{spell_span(start, end)} {subject} {contrast}"
     return Difference(channels[channel], start, end, how)
+
+
+def _path(shape: Array, summed: bool) -> Array:
+    return shape if summed else np.nancumsum(shape)
+
+
+def _lasting_step(own: Array, peers: Array) -> tuple[int, float] | None:
+    """The cell and the size of a sudden change of level, if that is nearly all that sets the path apart.
+
+    Either side of such a step fits the peers, so the worst stretch would merely be the shorter one.
+    """
+    cells = np.flatnonzero(~np.isnan(own + peers))
+    if len(cells) < BLOCKS:
+        return None
+    own, peers = (path[cells] - path[cells].mean(dtype=np.float64) for path in (own, peers))
+    peers /= np.linalg.norm(peers) + 1e-12
+    rest, before = own - peers * (own @ peers), np.arange(1, len(cells))
+    # Least squares for a step after each cell at once. `spare` is the part of a step that no peer mimics.
+    spare = before * (1 - before / len(cells)) - peers.cumsum()[:-1] ** 2 + 1e-9
+    sizes = -rest.cumsum()[:-1] / spare
+    at = int(np.argmax(sizes**2 * spare))
+    explained = sizes[at] ** 2 * spare[at] > STEP_SHARE * (rest @ rest)
+    rest, reach = rest - peers * sizes[at] * peers[: at + 1].sum(), 1 + int(SUDDEN * len(cells))
+    across = rest[min(at + 1 + reach, len(cells) - 1)] - rest[max(at - reach, 0)]
+    return (int(cells[at + 1]), float(sizes[at])) if explained and across / sizes[at] > SWING else None
 
 
 def _frozen_from(path: Array) -> int:
@@ -92,9 +125,7 @@ def _worst_stretch(misfit: Array) -> tuple[int, int]:
 
 
 def _contrast(own: Array, peers: Array, first: int, last: int, summed: bool, peers_stuck: bool) -> str:
-    did, they_did = (
-        _movement(shape if summed else np.nancumsum(shape), first, last) for shape in (own, peers)
-    )
+    did, they_did = (_movement(_path(shape, summed), first, last) for shape in (own, peers))
     if did != they_did or peers_stuck:
         return f"{did} while its peers {'did not move' if peers_stuck else they_did}"
     return f"{did}, as its peers did, but not in step with them"
