@@ -1,12 +1,15 @@
 """What a steady fleet costs its coordinator as it grows, and a tick on Dask beside a local one.
 
-    python -m benchmarks.scale [trend|trend-256|density] [STREAMS ...]
+    python -m benchmarks.scale [trend|trend-256|density] [STREAMS[/SHARDS] ...]
 
-Dask has two workers on loopback. Each figure is a mean over a window of ticks, each with its regroup. The
-coordinator's times are CPU time of the calling thread, and its bytes are those of all calls and answers.
+Dask has two workers on loopback. Each figure is a mean over the ticks from one checkpoint of the shards to
+the next, and at least a window. Each tick has a regroup. The coordinator's times are the CPU's, with its
+client's thread, and its bytes are those of all calls and answers.
 """
 
+import itertools
 import sys
+import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -26,9 +29,9 @@ from streamkin.shards.remote import Remote
 
 GROUPS = 10
 FLEETS = {  # how to make each, its window, and the sizes to try
-    "trend": (partial(sk.Fleet, sk.Trend(30)), 30, (10_000, 100_000, 500_000, 2_000_000)),
-    "trend-256": (partial(sk.Fleet, sk.Trend(256)), 256, (10_000, 100_000)),
-    "density": (partial(sk.Fleet, sk.Density(16), every=1), 32, (10_000, 100_000)),
+    "trend": (partial(sk.Fleet, sk.Trend(30)), 30, "10000 100000 500000 2000000 100000/8 100000/32"),
+    "trend-256": (partial(sk.Fleet, sk.Trend(256)), 256, "100000"),
+    "density": (partial(sk.Fleet, sk.Density(16), every=1), 32, "10000 100000"),
 }
 JOBS = [(sk.Fleet, "update", "regroup"), (Live, "receive", "routing"), (Remote, "_checkpoint", "checkpoints")]
 LOOPBACK = {
@@ -46,11 +49,15 @@ LOOPBACK = {
 def ticks_of(name: str, streams: int) -> Iterator[dict[str, np.ndarray]]:
     """Each group has a wave or a level of its own, and bounded noise makes no stream an outlier."""
     random, ids = np.random.default_rng(0), np.arange(streams)
-    for tick in range(10**9):
-        own = np.arange(GROUPS)
+    own = np.arange(GROUPS)
+    for tick in itertools.count():
         shared = 3.0 * own if name == "density" else np.sin(2 * np.pi * (own + 1) * tick / 30 + own)
         values = shared[ids % GROUPS] + random.uniform(-0.3, 0.3, streams)
         yield {"stream": ids, "time": np.full(streams, tick), "value": values}
+
+
+async def clock_of_thread() -> int:
+    return time.pthread_getcpuclockid(threading.get_ident())
 
 
 class Meter:
@@ -58,7 +65,8 @@ class Meter:
 
     def __init__(self, host: Remote) -> None:
         self.spent, self._host = Counter[str](), host
-        self._jobs, self._last = ["idle"], (time.thread_time(), host.traffic)
+        self._clocks = time.CLOCK_THREAD_CPUTIME_ID, host.client.sync(clock_of_thread)
+        self._jobs, self._last = ["idle"], self._now()
 
     def watch(self, kind: type, name: str, job: str) -> Any:
         method = getattr(kind, name)
@@ -73,46 +81,53 @@ class Meter:
 
         return mock.patch.object(kind, name, metered)
 
+    def _now(self) -> tuple[float, int]:
+        return sum(map(time.clock_gettime, self._clocks)), self._host.traffic
+
     def _book(self) -> None:
-        now, job = (time.thread_time(), self._host.traffic), self._jobs[-1]
+        now, job = self._now(), self._jobs[-1]
         self.spent[f"{job} s"] += now[0] - self._last[0]
         self.spent[f"{job} bytes"] += now[1] - self._last[1]
         self._last = now
 
 
-def run(name: str, streams: int, client: Client | None) -> dict[str, float]:
+def run(name: str, streams: int, **place: Any) -> dict[str, float]:
     """For a tick: its seconds and events, and on Dask what each of the coordinator's jobs took."""
     make, window, _ = FLEETS[name]
-    spent, ticks = Counter[str](), ticks_of(name, streams)
-    with make(client=client) as fleet, ExitStack() as watching:
+    spent, ticks, count = Counter[str](), ticks_of(name, streams), 0
+    with make(**place) as fleet, ExitStack() as watching:
         for _ in range(window + 10):
             fleet.update(next(ticks))
-        if client:
-            meter = Meter(fleet._live.shards.host)
+        if isinstance(host := fleet._live.shards.host, Remote):
+            host.as_stored()
+            meter = Meter(host)
             spent = meter.spent
             for job in JOBS:
                 watching.enter_context(meter.watch(*job))
-        for _ in range(window):
+        while count < window or (place and not spent["checkpoints bytes"]):
             batch, start = next(ticks), time.perf_counter()
             spent["events"] += len(fleet.update(batch))
             spent["s"] += time.perf_counter() - start
+            count += 1
         assert len(fleet._live.coordinator.standing()[0]) == GROUPS, "a fast wrong answer does not count"
-    return {key: value / window for key, value in spent.items()}
+    return {key: value / count for key, value in spent.items()}
 
 
 def main(name: str = "trend", *sizes: str) -> None:
-    table = Table(
-        *("Streams", "Events", "Regroup ms", "Regroup KB", "Routing ms", "Routing KB"),
-        *("Checkpoints ms", "Checkpoints KB", "Dask tick ms", "Local tick ms"),
-    )
-    with LocalCluster(n_workers=2, **LOOPBACK) as cluster, Client(cluster, direct_to_workers=True) as client:
-        for streams in map(int, sizes or FLEETS[name][2]):
-            local, dask = run(name, streams, None), run(name, streams, client)
-            cells = [f"{streams:,}", f"{dask['events']:.1f}"]
+    jobs = (f"{job.title()} {unit}" for _, _, job in JOBS for unit in ("ms", "KB"))
+    table = Table("Streams", "Shards", "Events", *jobs, "Dask tick ms", "Local tick ms")
+    with (
+        LocalCluster(n_workers=2, **LOOPBACK) as cluster,
+        Client(cluster.scheduler_address, direct_to_workers=True) as client,
+    ):
+        for size in sizes or FLEETS[name][2].split():
+            streams, shards, *_ = *map(int, size.split("/")), 2
+            local, dask = run(name, streams), run(name, streams, client=client, shards=shards)
+            cells = [f"{streams:,}", f"{shards}", f"{dask['events']:.1f}"]
             for _, _, job in JOBS:
-                cells += [f"{dask.get(f'{job} s', 0) * 1e3:.1f}", f"{dask.get(f'{job} bytes', 0) / 1e3:,.0f}"]
+                cells += [f"{dask[f'{job} s'] * 1e3:.1f}", f"{dask[f'{job} bytes'] / 1e3:,.0f}"]
             table.add_row(*cells, f"{dask['s'] * 1e3:.1f}", f"{local['s'] * 1e3:.1f}")
-    Console(width=150).print(table)
+    Console(width=160).print(table)
 
 
 if __name__ == "__main__":

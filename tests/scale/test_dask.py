@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from fleets import BELLS, TIDES, between, chance, rows, table
-from served import eventually
+from served import WATCH, Service, eventually, hosts
 from watching import TREND, answer, recovered, write
 
 import streamkin as sk
@@ -86,9 +86,9 @@ def test_workers_give_the_same_events_even_if_one_is_killed(client, workers, cap
 
 def test_readings_in_flight_count_once(client):
     fleet = fleet_of(TIDES, client=client)
-    events = follow(fleet, TIDES, CUTS[:2])
+    events = follow(fleet, TIDES, [(0, 70), (70, 71), (71, 72)])  # ticks, whose ids are sent only once
     doom(client, calls=2)  # the first asks for room, and the second brings the readings
-    assert events + follow(fleet, TIDES, CUTS[2:]) == locally(TIDES)[1]
+    assert events + follow(fleet, TIDES, [(72, 73), (73, 200)]) == locally(TIDES)[1]
     assert fleet.snapshot().counts == locally(TIDES)[0].snapshot().counts
 
 
@@ -163,6 +163,16 @@ def test_watch_prints_the_same_and_resumes_anywhere(client, run, tmp_path):
         resumed = run(*watch, *again, "--state", tmp_path / "state")
         assert resumed.code == 0
         assert resumed.err.splitlines()[-2:] == local.err.splitlines()[-2:]
+
+
+def test_the_service_answers_from_the_workers(client):
+    local = sk.Fleet(sk.Trend(60, step=1), every=20)
+    local.update(hosts(0, 200))
+    with Service(*WATCH, "--every", 20, "--serve", 0, "--dask", client.scheduler.address) as service:
+        service.post(hosts(0, 200))
+        assert actors(client) == [1, 1]
+        assert str(local.explain("a2")) in str(service.get("/streams/a2"))
+        assert service.get("/snapshot")["counts"]["absorbed"] == local.snapshot().counts.absorbed
 
 
 def partitioned(folder, world, count=5):

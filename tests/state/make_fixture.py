@@ -19,11 +19,12 @@ from fleets import BELLS, TIDES, between, clock, table
 from watching import running
 
 import streamkin as sk
-from streamkin.checkpoint.frames import FORMAT
+from streamkin.checkpoint.frames import FORMAT, dumps
 from streamkin.checkpoint.packing import Packer
 from streamkin.inputs import load
 from streamkin.runner import Runner
 from streamkin.runner.fleets import Regrid
+from streamkin.shards.hosts import Stored
 from streamkin.sources import Delivery
 from streamkin.sources.files import Played
 
@@ -90,12 +91,20 @@ def crash(state):
                 os._exit(0)
 
 
+def as_from_dask(fleet):
+    """Its shards as frames of their own, which is how workers hand them over."""
+    shards = fleet._live.shards
+    shards.host = Stored([memoryview(dumps(shard)) for shard in shards.host.shards])
+    return fleet
+
+
 def main():
     folder = HERE / f"format-{FORMAT}"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     for name in FLEETS:
         begun(name).save(folder / f"{name}.kin")
+    as_from_dask(begun("trend-kmeans")).save(folder / "trend-dask.kin")
     (folder / "shape.json").write_text(json.dumps(shape(), indent=1) + "\n")
     subprocess.run([sys.executable, "-m", __spec__.name, folder / "state"], check=True)
     (folder / "state/lock").unlink(missing_ok=True)

@@ -10,8 +10,9 @@ from importlib.metadata import version
 import uvicorn
 from fastapi import FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
+from fastapi.responses import JSONResponse
 
-from streamkin.errors import InputError
+from streamkin.errors import InputError, WorkerError
 from streamkin.runner import Runner
 from streamkin.service import api, live, posting
 from streamkin.service.guard import Guard
@@ -73,6 +74,7 @@ def _app(lookout: Lookout, settings: Serving) -> FastAPI:
     app.state.lookout, app.state.pages = lookout, live.Pages(lookout)
     app.state.reception = posting.Reception(lookout, settings)
     app.add_middleware(GZipMiddleware, compresslevel=1)  # a fifth of the size, for next to no time
+    app.add_exception_handler(WorkerError, lambda _, error: JSONResponse({"detail": str(error)}, 503))
     for routes in (api, posting, live):
         app.include_router(routes.router)
     return app

@@ -20,7 +20,7 @@ from streamkin.results import Counts
 from streamkin.shards import arrivals, questions
 from streamkin.shards.ageing import Ages, Census
 from streamkin.shards.arrivals import Totals
-from streamkin.shards.hosts import Host, Local, owners_of, parts_of
+from streamkin.shards.hosts import Host, Local, owners_of, rows_by_owner
 from streamkin.shards.intake import NAMED
 from streamkin.shards.membership import NO_MOVES, Moves
 from streamkin.shards.sampling import lowest_keys
@@ -53,17 +53,14 @@ class Shards:
         self, call: Callable[[Shard, Array, Readings, *Args], T], readings: Readings, *args: *Args
     ) -> list[T]:
         """Tell each shard of the readings that fall to it, and of their keys."""
-        parts = {number: (*part, *args) for number, part in enumerate(parts_of(readings, len(self.host)))}
-        return self.host.run(call, parts, True)
+        return self.host.route(call, readings, args)
 
     def check_room(self, chunks: Sequence[Readings]) -> None:
         """Refuse readings of more new streams than fit, before any shard has taken any of them."""
         if len(chunks) * len(self.host) > 1 and not all(self.ask(arrivals.has_room, sum(map(len, chunks)))):
             keys = np.concatenate([keys_of(readings.streams) for readings in chunks])
-            owners = self._owners(keys)
-            self.host.run(
-                arrivals.check_room, {at: (keys[owners == at],) for at in range(len(self.host))}, False
-            )
+            shares = enumerate(rows_by_owner(keys, len(self.host)))
+            self.host.run(arrivals.check_room, {number: (keys[rows],) for number, rows in shares}, False)
 
     def check_fit(self, model: Model) -> None:
         """Refuse a model whose state the shards could not hold."""

@@ -1,6 +1,7 @@
 """One shard as an actor on a Dask worker, and the handle by which it is called."""
 
 import pickle
+import time
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -45,18 +46,9 @@ class Handle:
     """The worker lets go of the actor when this is dropped."""
 
     def __init__(self, client: Client, worker: str) -> None:
-        self._future = client.submit(
-            ShardActor, actor=True, pure=False, workers=[worker], allow_other_workers=True
-        )
-        try:
-            actor = self._future.result(patience())
-        except TimeoutError:
-            raise WorkerError(f"No Dask worker had room for a shard within {patience():g} s.") from None
-        except ImportError as error:
-            raise WorkerError(f"The Dask workers need the same version of streamkin: {error}.") from error
-        except Exception as error:
-            raise LostError(error) from error
-        self.worker: str = actor._address
+        self.worker = worker
+        self._future = client.submit(ShardActor, actor=True, pure=False, workers=[worker])
+        actor = self._started(client)
         with client.as_current():  # an actor takes the default client, which may be another
             self._actor = Actor(ShardActor, self.worker, actor.key)
         # Dask keeps actors in cycles, so their claims on the worker would last until a full collection.
@@ -82,6 +74,22 @@ class Handle:
 
         return wait
 
+    def _started(self, client: Client) -> Actor:
+        deadline = time.monotonic() + patience()
+        while time.monotonic() < deadline:
+            try:
+                return self._future.result(GLANCE)
+            except TimeoutError:
+                if self.worker not in workers_of(client):  # it was still listed, but already dead
+                    raise LostError(f"{self.worker} has gone") from None
+            except ImportError as error:
+                raise WorkerError(f"The Dask workers need the same version of streamkin: {error}.") from error
+            except Exception as error:
+                raise LostError(error) from error
+        raise WorkerError(
+            f"The Dask worker {self.worker} has been too busy for a shard for {patience():g} s."
+        )
+
 
 def packed(*parts: object) -> bytes:
     return bytes(cloudpickle.dumps(parts))
@@ -102,13 +110,15 @@ def workers_of(client: object) -> list[str]:
         )
     if client.status not in ("running", "connecting"):
         raise WorkerError("The Dask client is closed, or has lost its scheduler.")
+    deadline = time.monotonic() + patience()
     try:
-        client.wait_for_workers(1, patience())
-        return sorted(client.nthreads())
-    except TimeoutError:
-        raise WorkerError(f"The Dask cluster has had no worker for {patience():g} s.") from None
+        while not (workers := sorted(client.nthreads())):
+            if time.monotonic() > deadline:
+                raise WorkerError(f"The Dask cluster has had no worker for {patience():g} s.")
+            time.sleep(GLANCE)
     except OSError as error:
         raise WorkerError(f"Cannot reach the Dask scheduler: {error}") from error
+    return workers
 
 
 def patience() -> float:

@@ -25,6 +25,9 @@ class Host(Protocol):
     def run(self, call: Callable[..., T], args: Mapping[int, tuple[Any, ...]], changes: bool) -> list[T]:
         """`call(shard, *args[number])` for each shard that `args` numbers, in that order."""
 
+    def route(self, call: Callable[..., T], readings: Readings, args: tuple[Any, ...]) -> list[T]:
+        """`call(shard, keys, readings, *args)` for each shard, with the readings that fall to it."""
+
     def close(self) -> None:
         """Let go of what the shards hold outside this process."""
 
@@ -49,6 +52,10 @@ class Local:
     def run(self, call: Callable[..., T], args: Mapping[int, tuple[Any, ...]], changes: bool) -> list[T]:
         return [call(self.shards[number], *own) for number, own in args.items()]
 
+    def route(self, call: Callable[..., T], readings: Readings, args: tuple[Any, ...]) -> list[T]:
+        parts = zip(self.shards, parts_of(readings, len(self.shards)), strict=True)
+        return [call(shard, *part, *args) for shard, part in parts]
+
     def close(self) -> None:
         pass
 
@@ -59,13 +66,16 @@ def owners_of(keys: Array, count: int) -> Array:
     return owners
 
 
+def rows_by_owner(keys: Array, count: int) -> list[Array]:
+    owners = owners_of(keys, count).astype(np.uint16)  # which NumPy sorts by radix, in linear time
+    return np.split(owners.argsort(kind="stable"), np.bincount(owners, minlength=count).cumsum()[:-1])
+
+
 def parts_of(readings: Readings, count: int) -> Iterator[tuple[Array, Readings]]:
     """For each of so many shards, the readings that fall to it, after their keys."""
     keys = keys_of(readings.streams)
     if count == 1:
         yield keys, readings
         return
-    owners = owners_of(keys, count)
-    for number in range(count):
-        rows = np.flatnonzero(owners == number)
+    for number, rows in enumerate(rows_by_owner(keys, count)):
         yield keys[rows], replace(readings.take(rows), dropped={} if number else readings.dropped)

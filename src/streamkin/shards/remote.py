@@ -12,14 +12,16 @@ from typing import Any, TypeVar
 
 from streamkin.checkpoint import frames
 from streamkin.errors import WorkerError
+from streamkin.readings import Readings
 from streamkin.shards.actors import Handle, LostError, packed, unpacked, workers_of
 from streamkin.shards.hosts import Stored
+from streamkin.shards.routing import Router
 from streamkin.shards.spool import Spool
 
 T = TypeVar("T")
 log = logging.getLogger("streamkin")
 
-ATTEMPTS = 4  # a call that outlives so many workers is what kills them
+ATTEMPTS = 5  # a call that outlives so many workers is what kills them
 
 
 class Remote:
@@ -30,6 +32,7 @@ class Remote:
         self.traffic = 0
         """The bytes of all calls and answers so far."""
         self._spool = Spool(checkpoints)
+        self._router = Router()
         self._handles: dict[int, Handle] = {}  # each is made when it is first needed
         self._failure: str | None = None
 
@@ -56,6 +59,9 @@ class Remote:
             self._handles.clear()
             raise
         return [unpacked(answer) for answer in answers]
+
+    def route(self, call: Callable[..., T], readings: Readings, args: tuple[Any, ...]) -> list[T]:
+        return self._router.route(self, call, readings, args)
 
     def as_stored(self) -> Stored:
         """The shards go to the spool one by one, and are read from there."""
