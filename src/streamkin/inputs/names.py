@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 
 from streamkin.errors import InputError
 from streamkin.inputs.layout import flag, listed, quoted
@@ -40,6 +41,7 @@ _UNIT = re.compile(r"\s*[(\[].*[)\]]$|(?<=.)[ _](s|ms|us|ns|sec|seconds|utc)$")
 _ID = re.compile(r"(?i:(^|[ _.-])id)$|[a-z]I[dD]$")
 
 
+@lru_cache(maxsize=1 << 12)  # JSON repeats its keys in every record.
 def tidy(name: str) -> str:
     """Names that look the same become the same: no outer spaces, and one way to write each accent."""
     return unicodedata.normalize("NFC", name).strip()

@@ -53,13 +53,20 @@ def to_times(columns: Sequence[Column], layout: Layout, lenient: bool = False) -
 def guess_unit(numbers: Floats, name: str) -> str:
     """What a file's numeric times count, going by their size."""
     typical = float(np.median(numbers))
-    for unit, microseconds in _MICROSECONDS.items():
-        if _EPOCH_SECONDS[0] <= typical * microseconds / 1e6 <= _EPOCH_SECONDS[1]:
-            return unit
+    if unit := epoch_unit(typical):
+        return unit
     if typical >= 19e6 and as_mask(pc.match_substring_regex(_digits(numbers), _PACKED)).all():
         return "yyyymmdd"
     # A count of seconds can be of this size too, but would not be called a date.
     return "excel" if might_be_excel(numbers) and "date" in name.lower() else "plain"
+
+
+def epoch_unit(number: float) -> str | None:
+    """The unit in which a number is a likely time since 1970."""
+    for unit, microseconds in _MICROSECONDS.items():
+        if _EPOCH_SECONDS[0] <= number * microseconds / 1e6 <= _EPOCH_SECONDS[1]:
+            return unit
+    return None
 
 
 def might_be_excel(numbers: Floats) -> bool:

@@ -31,7 +31,7 @@ class Parser:
         self._scratch = File(name, Path(folder.name, "lines"), folder)
         self._layout, self._within = without(layout, within), within
         self._found: Survey | None = None
-        self._heading: list[bytes] = []
+        self._heading = b""
 
     @property
     def ready(self) -> bool:
@@ -39,15 +39,19 @@ class Parser:
 
     def parse(self, block: bytes) -> Delivery | None:
         """None if there are no lines, or too few to show the layout."""
-        if not (lines := block.splitlines(keepends=True)):
+        if not block:
             return None
-        if (found := self._found or self._survey(lines)) is None:
-            return None
-        if not self.ready:
-            self._heading = lines[: next(found.read(found.plan, found.layout)).first_row - 1]
-            lines = lines[len(self._heading) :]
+        if (found := self._found) is None:
+            if (found := self._survey(lines := block.splitlines(keepends=True))) is None:
+                return None
+            self._heading = b"".join(lines[: next(found.read(found.plan, found.layout)).first_row - 1])
+        body = block if self.ready else block[len(self._heading) :]
         labels: dict[StreamId, Labels] = {}
-        chunks, bad = sift(lines, partial(self._read, found, labels), bytes)
+        read = partial(self._read, found, labels)
+        try:
+            chunks, bad = read([body]), list[str]()
+        except (ValueError, RecursionError):  # only now is it worth cutting into lines
+            chunks, bad = sift(body.splitlines(keepends=True), read, bytes)
         self._found = found
         notes = describe(found.plan, found.layout)
         return Delivery(chunks, labels=labels, bad=bad, notes=notes, recorded=True)
@@ -69,10 +73,9 @@ class Parser:
         return found
 
     def _read(self, found: Survey, labels: dict[StreamId, Labels], lines: Sequence[bytes]) -> list[Readings]:
-        self._scratch.path.write_bytes(b"".join([*self._heading, *lines]))
-        if not (self._heading or found.plan.stream) and is_json(
-            lines[0]
-        ):  # each key is a stream, and may be new
+        self._scratch.path.write_bytes(b"".join([self._heading, *lines]))
+        # In wide JSON each key is a stream, and may be new.
+        if not (self._heading or found.plan.stream) and is_json(lines[0]):
             return list(load(self._scratch.path, found.layout))
         tables = found.read(found.plan, found.layout)
         chunks = [chunk for table in tables for chunk in reshape(table, found.plan, found.layout)]

@@ -179,7 +179,7 @@ def _delivery(series: list[dict[str, Any]], id_labels: Sequence[str]) -> Deliver
             counts.append(len(one["values"]))
     if not points:
         return Delivery(bad=bad)
-    seconds, texts = zip(*points, strict=True)
+    seconds, texts = [point[0] for point in points], [point[1] for point in points]
     streams = pa.DictionaryArray.from_arrays(
         np.repeat(np.arange(len(counts)), counts), pa.array(list(labels))
     )
