@@ -35,7 +35,7 @@ class Intake:
         self.received += len(readings) + sum(readings.dropped.values())
         self.dropped.update(readings.dropped)
         batch = Batch(slots, readings.times, readings.values)
-        return batch if _all_finite(batch.values) else self._with_gaps(batch)
+        return batch if not len(batch) or _all_finite(batch.values) else self._with_gaps(batch)
 
     def keep(self, batch: Batch, wanted: Array, reason: str) -> Batch:
         """The wanted rows. The others are dropped for `reason`."""
