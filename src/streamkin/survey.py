@@ -203,10 +203,13 @@ def _round_up(gap: float, dated: bool) -> float:
 
 @kernel_in_place
 def _widen(slots: Array, values: Array, ranges: Array) -> None:
+    last, low, high = -1, 0.0, 0.0
     for row in range(len(slots)):
         slot, value = np.uint32(slots[row]), values[row]
-        low, high = ranges[slot, 0], ranges[slot, 1]
-        ranges[slot, 0], ranges[slot, 1] = value if value < low else low, value if value > high else high
+        if slot != last:  # in a table sorted by stream, each row would wait for the last one's store
+            last, low, high = slot, ranges[slot, 0], ranges[slot, 1]
+        low, high = value if value < low else low, value if value > high else high
+        ranges[slot, 0], ranges[slot, 1] = low, high
 
 
 @kernel_in_place

@@ -63,6 +63,9 @@ def raise_to_latest(column: Array, batch: Batch, least: float = -np.inf) -> None
 
 @kernel
 def _raise(column: Array, slots: Array, times: Array, least: float) -> None:
-    for row in range(len(slots)):  # no branch: shuffled rows would miss it
+    for row in range(len(slots)):
+        after = np.uint64(row + 1)
+        if row + 1 < len(slots) and slots[after] == slots[row] and times[after] >= times[row]:
+            continue  # in a table sorted by stream, each row would wait for the last one's store
         slot, time = np.uint32(slots[row]), times[row] if times[row] > least else least
         column[slot] = column[slot] if column[slot] >= time else time
