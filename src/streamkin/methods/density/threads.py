@@ -11,6 +11,8 @@ from streamkin.compiled import Array, in_parallel, kernel_in_place, readonly
 from streamkin.readings import Batch
 
 ROWS = 1 << 16  # at a time: few enough to stay in cache, and enough that threads seldom meet at the GIL
+COSTLY = 100  # nanoseconds a row, as of six channels, from which sorting by stream saves more than it costs
+SORTED_ROWS = 1 << 20  # are sorted together, so that each stream has many and its state stays in cache
 POLLED = 256  # rows that show where to cut the slots, so that the threads get about equal shares
 
 
@@ -19,18 +21,24 @@ def by_stream(work: Callable[[Array, Array, Array], None], batch: Batch, cost: i
 
     `cost` is a row's, in nanoseconds.
     """
-    polled = np.sort(batch.streams[:: 1 + len(batch) // POLLED])
-    borders = [0, *polled[1:].tolist(), np.iinfo(np.int32).max]
+    polled = np.sort(batch.streams[:: 1 + len(batch) // POLLED]).tolist()
+    borders = [0, *polled[1:], np.iinfo(np.int32).max]
     slots, columns = readonly(batch.streams), [readonly(each) for each in (batch.times, *batch.values)]
+    sorting = cost >= COSTLY and len(batch) > 4 * max(polled, default=0)
+    stretch = SORTED_ROWS if sorting else ROWS
 
     def run(start: int, stop: int) -> None:
-        rows, own = np.empty((2, min(ROWS, len(batch))), np.int32)
-        for first in range(0, len(batch), ROWS):
-            count = _select(slots[first : first + ROWS], borders[start], borders[stop], rows, own)
-            picked = np.empty((len(columns), count))
-            for column, out in zip(columns, picked, strict=True):
-                _pick(column[first:], rows, out)
-            work(own[:count], picked[0], picked[1:])
+        found = np.empty((2, min(stretch, len(batch))), np.int32)
+        for first in range(0, len(batch), stretch):
+            own = found[:, : _select(slots[first : first + stretch], borders[start], borders[stop], *found)]
+            if sorting:  # NumPy sorts 16 bits by radix
+                own = own.take(np.argsort(own[1].astype(np.uint16), kind="stable"), axis=1)
+            for piece in range(0, own.shape[1], ROWS):
+                rows, owners = own[:, piece : piece + ROWS]
+                picked = np.empty((len(columns), len(rows)))
+                for column, out in zip(columns, picked, strict=True):
+                    _pick(column[first:], rows, out)
+                work(owners, picked[0], picked[1:])
 
     in_parallel(run, len(polled), cost * len(batch))
 
