@@ -12,12 +12,13 @@ import streamkin as sk
 from streamkin.grouping.centres import medians
 from streamkin.grouping.gaps import gaps_to_nearest
 from streamkin.grouping.pieces import polished, ward_cut
-from streamkin.keys import UNKNOWN, KeyTable, keys_of
+from streamkin.keys import UNKNOWN, KeyTable, keys_of, newcomers
 from streamkin.methods.density.axes import mapped
 from streamkin.methods.trend.shapes import PATH_CLIP, SLOPE_CLIP, shapes
 from streamkin.methods.trend.window import longest_bridge, resmooth
 from streamkin.profiles import distances_to_all, mean_profiles
 from streamkin.shards.sampling import lowest_keys
+from streamkin.store import Column, Store
 
 WINDOW, STEP, TICKS = 40, 10, 110
 
@@ -128,6 +129,32 @@ def test_mass_is_binned_linearly(channels):
             assert_allclose(mass, twins.binned(places, 1, side), atol=1e-6)
 
 
+@pytest.mark.parametrize("channels", ["xy", "uvwxyz"], ids=["as they come", "sorted by stream"])
+def test_a_long_batch_is_binned_linearly_too(channels):
+    rng, count = chance("long"), 200_000  # several pieces for each thread
+    streams = np.append(np.arange(500), rng.integers(500, size=count - 500))
+    data = {"stream": streams, "time": np.arange(count)} | {name: rng.normal(size=count) for name in channels}
+    view = absorbed(data)
+    assert view.state["weights"][:, 0].tolist() == np.bincount(streams).tolist()
+    for stream in (0, 250, 499):
+        assert view.state["latest"][stream, -1] == data[channels[-1]][streams == stream][-1]
+        for cells, side, places in tables_of(view, data, stream):
+            mass = view.state["mass"][stream].sum(axis=0)[cells]
+            assert_allclose(mass, twins.binned(places, 1, side), atol=1e-6)
+
+
+@pytest.mark.parametrize("looked_at", [False, True])
+def test_a_store_keeps_its_rows_as_it_grows_and_changes(monkeypatch, looked_at):
+    monkeypatch.setattr("streamkin.store.BYTES_AT_A_TIME", 100)
+    store, numbers = Store({"pair": Column(np.float64, 0, (2,))}, 50), np.arange(100.0).reshape(50, 2)
+    store["pair"][:] = numbers
+    view = store["pair"] if looked_at else numbers  # memory that is looked at must not be given back
+    store.reset(np.array([7, 50, 51]))
+    store.convert("pair", Column(np.float64), lambda pairs: pairs.sum(axis=1))
+    assert store["pair"].tolist() == [*(numbers.sum(axis=1) * (np.arange(50) != 7)), 0, 0]
+    assert view.tolist() == numbers.tolist()
+
+
 @pytest.mark.parametrize("half_life", [900, 60, 3])
 @pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
 def test_lazy_decay_equals_explicit_weights(half_life, order):
@@ -223,6 +250,13 @@ def test_the_key_table_behaves_as_a_dict(shift):
     assert max(known.values()) < 200  # freed slots were given out again
 
 
+def test_newcomers_are_the_first_rows_of_the_unknown_keys():
+    keys = keys_of(pa.array(chance("new").integers(90_000, size=200_000)))  # they outgrow the first table
+    slots = np.where(keys % 5 == 0, 0, UNKNOWN).astype(np.int32)
+    first = np.sort(np.unique(keys, return_index=True)[1])
+    assert newcomers(keys, slots).tolist() == first[slots[first] == UNKNOWN].tolist()
+
+
 def test_a_key_follows_from_the_id_alone():
     ids = ["", "a", "a\0", "\0a", "Köln", "12345678", "123456789", *(f"host-{n}" for n in range(5000))]
     keys = keys_of(pa.array(ids))
@@ -233,3 +267,4 @@ def test_a_key_follows_from_the_id_alone():
         pa.array(["x", *ids])[1:],
     ):
         assert keys_of(form).tolist() == keys.tolist()
+    assert [keys_of(pa.array([id_]))[0] for id_ in ids[:9]] == keys[:9].tolist()  # with no letters after it

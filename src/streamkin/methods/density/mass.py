@@ -16,7 +16,8 @@ from streamkin.methods.density.grid import Grid
 from streamkin.store import Column, Store
 
 _RESCALE_AFTER = 256  # half-lives; squared weights then still fit in float64
-_DOUBLINGS = np.exp2(np.arange(-1075, _RESCALE_AFTER + 1))  # from the first that is 0; far quicker than ldexp
+_VANISHING = 1075  # halvings that leave nothing of a float64
+_DOUBLINGS = np.exp2(np.arange(-_VANISHING, _RESCALE_AFTER + 1))  # far quicker than ldexp
 
 
 def columns(grid: Grid) -> dict[str, Column]:
@@ -107,5 +108,5 @@ def _decay(
             time = times[row]
             whole = np.floor(time / half_life)
             part = np.exp2(time / half_life - whole)
-        doublings = whole - origin[np.uint32(slots[row])]
-        out[row] = part * _DOUBLINGS[int(max(0, doublings + 1075))]
+        place = whole - origin[np.uint32(slots[row])] + _VANISHING
+        out[row] = part * _DOUBLINGS[int(min(place, len(_DOUBLINGS) - 1)) if place > 0 else 0]
