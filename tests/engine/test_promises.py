@@ -11,6 +11,7 @@ from functools import cache
 import numpy as np
 import pytest
 from fleets import (
+    TIDES,
     WINDOW,
     between,
     by_stream,
@@ -191,6 +192,19 @@ def test_a_refused_batch_leaves_the_state_untouched(world, at):
         with pytest.raises(sk.InputError):
             fleet.update(batch)
     assert fleet.update(between(data, at, 70)) == untouched.update(between(data, at, 70))
+    assert fleet.snapshot().counts == untouched.snapshot().counts
+    assert fleet.snapshot().to_arrow() == untouched.snapshot().to_arrow()
+
+
+@pytest.mark.parametrize("shards", [1, 3])
+def test_first_readings_whose_step_does_not_suit_the_window_are_refused_whole(shards):
+    data = table(TIDES.fleet(70))
+    hours = table(TIDES.fleet(20, z=90), times=60.0 * np.arange(20))  # the window would be one tick
+    fleet, untouched = (sk.Fleet(sk.Trend(64.0), shards=shards) for _ in "12")
+    assert fleet.update(between(data, 0, 2)) == untouched.update(between(data, 0, 2))
+    with pytest.raises(sk.InputError, match="window must hold"):
+        fleet.update(hours)
+    assert fleet.update(between(data, 2, 70)) == untouched.update(between(data, 2, 70)) != []
     assert fleet.snapshot().counts == untouched.snapshot().counts
     assert fleet.snapshot().to_arrow() == untouched.snapshot().to_arrow()
 

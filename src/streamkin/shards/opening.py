@@ -1,21 +1,25 @@
 """What a shard tells of the first readings, which it holds until there is a model."""
 
+import copy
+
 import numpy as np
 
 from streamkin.compiled import Array, kernel, readonly
 from streamkin.poll import Tally
-from streamkin.shards import moving
 from streamkin.shards.shard import Shard
+from streamkin.store import Store
 from streamkin.survey import Survey
 
 
 def remember(shard: Shard) -> None:
     """Keep a copy, since only a look at all that is held shows whether the next readings are refused."""
-    shard.scratch = moving.part_of(shard, np.arange(shard.members.size), with_counts=True)
+    shared = {id(batch): batch for batch in shard.intake.pending.batches}  # they never change
+    shard.scratch = copy.deepcopy(shard.intake, shared)
 
 
 def restore(shard: Shard) -> None:
-    vars(shard).update(vars(shard.scratch))
+    shard.intake, shard.registry, shard.scratch = shard.scratch, shard.scratch.registry, None
+    shard.members = Store(shard.members.columns, shard.registry.store.size)
 
 
 def forget(shard: Shard) -> None:
