@@ -118,7 +118,7 @@ class History:
         rows = self._rows(
             'SELECT stream, "group", state, time, max(event) FROM mentions '
             "WHERE time <= ? AND state NOT NULL GROUP BY stream ORDER BY stream",
-            _number(time),
+            engine_time(time),
         )
         dated = bool(self.dated)
         return [
@@ -196,18 +196,14 @@ def iso(value: Any) -> Any:
     return value.isoformat().replace("+00:00", "Z") if isinstance(value, datetime) else value
 
 
-def _number(time: Time) -> float:
-    return engine_time(time) if isinstance(time, datetime) else time
-
-
 def _row(record: Record) -> tuple[object, ...]:
     id_, event = record
     dated, details = isinstance(event.time, datetime), json.dumps(event.details, default=iso)
-    return id_, _number(event.time), dated, event.kind, event.stream, event.group, details
+    return id_, engine_time(event.time), dated, event.kind, event.stream, event.group, details
 
 
 def _mentions(record: Record) -> Iterator[tuple[object, ...]]:
     id_, event = record
-    time, state = _number(event.time), _STATE_AFTER.get(event.kind)
+    time, state = engine_time(event.time), _STATE_AFTER.get(event.kind)
     for stream in event.details.get("streams", ()) if event.stream is None else [event.stream]:
         yield stream, id_, time, state, event.group if state == "member" else None

@@ -149,8 +149,17 @@ def public_times(times: Array, dated: bool) -> pa.Array:
     return pa.array(times, mask=unknown)
 
 
-def engine_time(time: datetime) -> float:
+def distinct_times(column: pa.ChunkedArray) -> tuple[list[Time], list[int | None]]:
+    """The few times in a column of `public_times`, and each row's place among them."""
+    dated = pa.types.is_timestamp(column.type)
+    coded = column.combine_chunks().cast(pa.int64() if dated else pa.float64()).dictionary_encode()
+    return [public_time(time, dated) for time in coded.dictionary.to_pylist()], coded.indices.to_pylist()
+
+
+def engine_time(time: Time) -> float:
     """The reverse of `public_time`. A naive datetime means UTC."""
+    if not isinstance(time, datetime):
+        return float(time)
     return (time - (_EPOCH if time.tzinfo else _NAIVE_EPOCH)) / _MICROSECOND
 
 

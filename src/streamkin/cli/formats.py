@@ -6,14 +6,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any, TextIO
 
-import pyarrow as pa
-
 from streamkin import Snapshot
 from streamkin.cli.text import inert_cell, printable
 from streamkin.history import iso
 from streamkin.labels import Labels, shared
 from streamkin.readings import StreamId
-from streamkin.times import public_time
+from streamkin.times import distinct_times
 
 
 def write_csv(parts: Mapping[str, Snapshot], within: str | None, out: TextIO) -> None:
@@ -61,14 +59,12 @@ def _whole(snapshot: Snapshot, labels: Mapping[StreamId, Labels]) -> dict[str, A
 
 
 def _columns(snapshot: Snapshot) -> dict[str, list[Any]]:
-    """As plain values. There are few distinct times, so each is spelled only once."""
+    """As plain values."""
     table = snapshot.to_arrow()
-    since = table["since"].combine_chunks().dictionary_encode(null_encoding="encode")
-    dated = pa.types.is_timestamp(since.dictionary.type)
-    numbers = since.dictionary.cast(pa.int64() if dated else pa.float64()).to_pylist()
-    times = [None if time is None else iso(public_time(time, dated)) for time in numbers]
+    times, places = distinct_times(table["since"])
+    spelled = list(map(iso, times))
     columns: dict[str, list[Any]] = table.drop_columns("since").to_pydict()
-    return columns | {"since": [times[index] for index in since.indices.to_pylist()]}
+    return columns | {"since": [None if place is None else spelled[place] for place in places]}
 
 
 def json_line(value: Any) -> str:

@@ -54,7 +54,7 @@ class Outputs:
                 from streamkin.sinks.webhook import Webhook
 
             name = f"webhook {number}" if len(urls) > 1 else "webhook"
-            stack.enter_context(Webhook(runner, url, self.webhook_format, name))
+            stack.enter_context(Webhook(runner, url, self.webhook_format, name).delivering())
 
     def _serve(self, stack: ExitStack, runner: "Runner", address: str, layout: dict[str, Any]) -> str:
         from streamkin.inputs import Layout

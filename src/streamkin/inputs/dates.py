@@ -90,7 +90,7 @@ def _refuse_ambiguous(text: pa.Array) -> None:
         raise CellError(
             position,
             f'"{text[position]}" could have the day or the month first. '
-            f"Say which with {flag('day_first')} or --no-day-first",
+            f"Say which with {flag('day_first')} or --month-first",
         )
 
 

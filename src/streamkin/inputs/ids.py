@@ -1,5 +1,6 @@
 """Read one column, or a few together, as stream ids."""
 
+import string
 from collections.abc import Hashable, Sequence
 from functools import reduce
 from numbers import Integral
@@ -60,7 +61,7 @@ def _tidied(text: pa.Array) -> pa.Array:
         names = [tidy(name) for name in coded.dictionary.to_pylist()]
         text = pa.array(names, pa.string()).take(coded.indices)
     elif least <= ord(" "):
-        text = pc.ascii_trim_whitespace(text)
+        text = pc.ascii_trim(text, string.whitespace + "\0")
     blank = pc.equal(pc.binary_length(text), 0)
     return pc.if_else(blank, None, text) if blank.true_count else text
 

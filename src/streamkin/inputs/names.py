@@ -44,7 +44,7 @@ _ID = re.compile(r"(?i:(^|[ _.-])id)$|[a-z]I[dD]$")
 @lru_cache(maxsize=1 << 12)  # JSON repeats its keys in every record.
 def tidy(name: str) -> str:
     """Names that look the same become the same: no outer spaces, and one way to write each accent."""
-    return unicodedata.normalize("NFC", name).strip()
+    return unicodedata.normalize("NFC", name).strip("\0").strip()  # Fixed-width exports pad with NUL.
 
 
 def key(name: Hashable) -> str:

@@ -1,7 +1,6 @@
 """Figures of curves: a group's band, and a stream against its peers."""
 
 from dataclasses import replace
-from datetime import datetime
 
 import numpy as np
 
@@ -96,9 +95,7 @@ def _title(name: object, detail: str, band: Band, channel: int) -> str:
 def _ends(contrast: Contrast) -> tuple[float, float]:
     """Of the part that differs, in the axis's own units."""
     difference = contrast.explanation.difference
-    ends = (difference.start, difference.end) if difference else (0, 0)
-    start, end = (engine_time(end) if isinstance(end, datetime) else float(end) for end in ends)
-    return start, end
+    return (engine_time(difference.start), engine_time(difference.end)) if difference else (0, 0)
 
 
 def _lined_up(curve: Array, peers: Array, outside: Array) -> Array:

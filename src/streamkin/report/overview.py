@@ -1,7 +1,6 @@
 """Figures of the whole fleet: its map, and its timeline."""
 
 from collections import defaultdict
-from datetime import datetime
 
 import numpy as np
 
@@ -135,7 +134,7 @@ def _lane(timeline: Timeline, name: str) -> Json:
     moments: defaultdict[float, list[Event]] = defaultdict(list)
     for event in timeline.events:
         if event.kind in LANES[name]:
-            moments[engine_time(event.time) if isinstance(event.time, datetime) else event.time].append(event)
+            moments[engine_time(event.time)].append(event)
     shade = ALARM if name == "Outliers" else INK if name == "Groups" else MUTED
     return {
         "x": style.on_time_axis(np.array(list(moments)), timeline.dated),

@@ -18,7 +18,7 @@ from streamkin.report.picture import Band, Contrast, FleetMap, Picture
 from streamkin.report.shapes import described
 from streamkin.report.style import ALARM, MUTED, PALETTE, Json, colour
 from streamkin.results import STATES, Event, Snapshot
-from streamkin.times import public_time, spell_time
+from streamkin.times import distinct_times, spell_time
 
 MOST_NAMES = 4  # of members under a figure, which mostly fit on one line
 UNPLACED = {"outlier": "Outlier", "stale": "Gone silent", "warming": "Too few readings"}
@@ -104,15 +104,14 @@ def event_row(event: Event) -> Json:
 
 def columns(table: pa.Table) -> Json:
     """A snapshot's rows by column. States and times repeat, so they are given as places in a list."""
-    dated = pa.types.is_timestamp(table["since"].type)
-    since = table["since"].combine_chunks().cast(pa.int64() if dated else pa.float64()).dictionary_encode()
+    times, places = distinct_times(table["since"])
     numbers: Json = table.drop_columns(["stream", "state", "since"]).to_pydict()
     return numbers | {
         "stream": table["stream"].cast(pa.string()).to_pylist(),  # JavaScript would round a large integer
         "state": pc.index_in(table["state"], pa.array(STATES)).to_pylist(),
-        "since": since.indices.to_pylist(),
+        "since": places,
         "states": STATES,
-        "times": [spell_time(public_time(time, dated)) for time in since.dictionary.to_pylist()],
+        "times": list(map(spell_time, times)),
     }
 
 

@@ -3,8 +3,9 @@
 import threading
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,6 +16,7 @@ from streamkin.readings import StreamId
 from streamkin.results import Snapshot
 from streamkin.runner import Runner
 from streamkin.service.departures import Departures
+from streamkin.threads import beside
 
 CATCH_UP = 0.5  # seconds between reads of new events, well before the history could prune them
 
@@ -51,8 +53,6 @@ class Standing:
 
 
 class Lookout:
-    """Follows the history from when it is entered."""
-
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
         self.closing = threading.Event()
@@ -60,15 +60,10 @@ class Lookout:
         self._first = runner.history.last
         self._kept: tuple[tuple[int, int], Standing] | None = None
         self._lock = threading.Lock()
-        self._follower = threading.Thread(target=self._follow, name="lookout", daemon=True)
 
-    def __enter__(self) -> Self:
-        self._follower.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.closing.set()
-        self._follower.join()
+    def following(self) -> AbstractContextManager[None]:
+        """Keep up with the history meanwhile."""
+        return beside(self._follow, "lookout", stop=self.closing.set)
 
     @property
     def events(self) -> dict[str, int]:

@@ -16,6 +16,7 @@ from starlette.requests import ClientDisconnect
 
 from streamkin.errors import InputError
 from streamkin.inputs import Dataset, Layout, load
+from streamkin.inputs.formats import ARROW_STARTS
 from streamkin.inputs.labelled import load_labelled
 from streamkin.labels import Labels
 from streamkin.readings import StreamId
@@ -117,7 +118,7 @@ def _checked_ids(column: pa.Array) -> list[StreamId]:
 
 
 def _read(body: bytes, layout: Layout, within: str | None) -> tuple[Dataset, dict[StreamId, Labels]]:
-    if body.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
+    if body.startswith(ARROW_STARTS):
         table = _arrow_table(body)
         if within is None:
             return load(table, layout), {}
@@ -125,9 +126,7 @@ def _read(body: bytes, layout: Layout, within: str | None) -> tuple[Dataset, dic
         return Dataset([], (), 0), {}
     else:
         _check_text(body)
-        if re.match(
-            rb"\s*\{\s*\n", body
-        ):  # one object over several lines, as editors and API clients write it
+        if re.match(rb"\s*\{\s*\n", body):  # one object over several lines, as editors write it
             body = b"[" + body + b"]"
     try:
         with NamedTemporaryFile(prefix="streamkin-") as file:  # the readers of text and of labels take files

@@ -2,7 +2,6 @@
 
 import os
 import socket
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -18,6 +17,7 @@ from streamkin.service import api, live, posting
 from streamkin.service.guard import Guard
 from streamkin.service.lookout import Lookout
 from streamkin.service.settings import MOST_BYTES, Serving
+from streamkin.threads import beside
 
 MOST_CONNECTIONS = 1000  # about the files that a process may have open
 GRACE = 2  # seconds in which the requests under way may finish
@@ -26,7 +26,7 @@ GRACE = 2  # seconds in which the requests under way may finish
 @contextmanager
 def serving(runner: Runner, settings: Serving) -> Iterator[str]:
     """Gives the URL of the live page. The port is taken before anything else happens."""
-    with _listening(settings) as listener, Lookout(runner) as lookout:
+    with _listening(settings) as listener, (lookout := Lookout(runner)).following():
         config = uvicorn.Config(
             Guard(_app(lookout, settings), settings.token),
             log_config=None,
@@ -37,16 +37,14 @@ def serving(runner: Runner, settings: Serving) -> Iterator[str]:
             limit_concurrency=MOST_CONNECTIONS,
             timeout_graceful_shutdown=GRACE,
         )
-        server = uvicorn.Server(config)
-        thread = threading.Thread(target=server.run, args=([listener],), name="server", daemon=True)
-        host, port = listener.getsockname()[:2]
-        thread.start()
-        try:
-            yield f"http://{f'[{host}]' if ':' in host else host}:{port}/"
-        finally:
+        server, (host, port) = uvicorn.Server(config), listener.getsockname()[:2]
+
+        def stop() -> None:
             lookout.closing.set()
             server.should_exit = True
-            thread.join()
+
+        with beside(lambda: server.run([listener]), "server", stop=stop):
+            yield f"http://{f'[{host}]' if ':' in host else host}:{port}/"
 
 
 def _listening(settings: Serving) -> socket.socket:

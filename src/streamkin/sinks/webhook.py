@@ -8,9 +8,10 @@ import logging
 import random
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import httpx
 
@@ -18,6 +19,7 @@ from streamkin.errors import InputError
 from streamkin.history import Record
 from streamkin.runner import Runner
 from streamkin.sinks.forms import FORMS
+from streamkin.threads import beside
 
 TIMEOUT = 10  # seconds for a receiver to answer
 FIRST_WAIT, LONGEST_WAIT = 0.5, 60.0  # seconds between attempts, doubling from one to the other
@@ -36,8 +38,6 @@ class _Failure(NamedTuple):
 
 
 class Webhook:
-    """Delivers on a thread of its own, from when it is entered."""
-
     def __init__(self, runner: Runner, url: str, form: str | None, name: str) -> None:
         self._runner, self._history, self._name = runner, runner.history, name
         self._url = _checked(url, name)
@@ -45,21 +45,19 @@ class Webhook:
         self._outbox = hashlib.sha256(f"{self._history.name} {url}".encode()).hexdigest()[:16]
         self._cursor = self._history.cursor(self._outbox)
         self._ending = threading.Event()
-        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
 
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        """Send what is left, for as long as the receiver takes it."""
-        self._ending.set()
-        self._thread.join()
-        if waiting := self._history.last - self._cursor:
-            log.warning(
-                f"The {self._name} has not had the last {waiting:,} of the events. "
-                "With --state, they are sent after the next start."
-            )
+    @contextmanager
+    def delivering(self) -> Iterator[None]:
+        """On a thread meanwhile. At the end, send what is left for as long as the receiver takes it."""
+        try:
+            with beside(self._run, self._name, stop=self._ending.set):
+                yield
+        finally:
+            if waiting := self._history.last - self._cursor:
+                log.warning(
+                    f"The {self._name} has not had the last {waiting:,} of the events. "
+                    "With --state, they are sent after the next start."
+                )
 
     def _run(self) -> None:
         with httpx.Client(timeout=TIMEOUT, headers={"User-Agent": "streamkin"}) as client:

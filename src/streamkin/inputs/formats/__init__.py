@@ -6,6 +6,8 @@ from streamkin.errors import InputError
 from streamkin.inputs.formats.source import Source, open_bytes
 from streamkin.inputs.layout import Layout
 
+ARROW_STARTS = (b"ARROW1", b"\xff\xff\xff\xff")  # Of a file, and of a stream.
+
 
 def open_source(path: Path, layout: Layout) -> Source:
     with open_bytes(path) as stream:
@@ -17,7 +19,7 @@ def open_source(path: Path, layout: Layout) -> Source:
         from streamkin.inputs.formats.columnar import open_parquet
 
         return open_parquet(path, layout)
-    if start.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
+    if start.startswith(ARROW_STARTS):
         from streamkin.inputs.formats.columnar import open_arrow
 
         return open_arrow(path, layout)
