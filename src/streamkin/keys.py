@@ -4,6 +4,8 @@ A key is the same in every process, so it also chooses a stream's shard and its 
 Integers never share a key. Two texts among a million do with a chance of 3 in 100 million.
 """
 
+import weakref
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -17,21 +19,37 @@ _FEW = 1 << 16  # entries in a table that stays in the second-level cache
 
 
 def keys_of(streams: pa.Array) -> Array:
-    """The key of each id in an Arrow array of text or integers."""
+    """The key of each id in an Arrow array of text or integers. The result may be shared: only read it."""
+    if pa.types.is_string(streams.type) or pa.types.is_large_string(streams.type):
+        return _keys_of_texts(streams)
     count = len(streams)
     keys = np.empty(count, np.uint64)
     if pa.types.is_dictionary(streams.type):
         known, codes = keys_of(streams.dictionary), streams.indices.to_numpy()
         in_parallel(lambda a, b: known.take(codes[a:b], out=keys[a:b], mode="clip"), count, count)
-    elif pa.types.is_integer(streams.type):
+    else:
         numbers = readonly(streams.to_numpy().view(np.uint64))
         in_parallel(lambda a, b: _hash_numbers(numbers[a:b], keys[a:b]), count, count)
-    elif count:
-        _, offsets, text = streams.buffers()
-        kind = np.int64 if pa.types.is_large_string(streams.type) else np.int32
-        starts = readonly(np.frombuffer(offsets, kind, count + 1, streams.offset * np.dtype(kind).itemsize))
+    return keys
+
+
+_latest: tuple[Callable[[], object], Array] = (lambda: None, np.empty(0, np.uint64))
+
+
+def _keys_of_texts(texts: pa.Array) -> Array:
+    """A live fleet is often handed the very same array at each tick, so the latest is not hashed again."""
+    global _latest
+    hashed, keys = _latest
+    if hashed() is texts:
+        return keys
+    count, (_, offsets, text) = len(texts), texts.buffers()
+    keys = np.empty(count, np.uint64)
+    if count:
+        kind = np.dtype(np.int64 if pa.types.is_large_string(texts.type) else np.int32)
+        starts = readonly(np.frombuffer(offsets, kind, count + 1, texts.offset * kind.itemsize))
         letters = readonly(np.frombuffer(text or b"", np.uint8))
-        in_parallel(lambda a, b: _hash_texts(starts[a : b + 1], letters, keys[a:b]), count, 3 * count)
+        in_parallel(lambda a, b: _hash_texts(starts[a : b + 1], letters, keys[a:b]), count, 4 * count)
+    _latest = weakref.ref(texts), keys
     return keys
 
 
@@ -108,22 +126,26 @@ def _hash_numbers(numbers: Array, out: Array) -> None:
         out[row] = _mix(numbers[row])
 
 
-@kernel
+@kernel_in_place
+def _word(letters: Array, start: int, count: int) -> np.uint64:
+    """So many letters as one number. Eight of them compile to a single load."""
+    word = np.uint64(0)
+    for at in range(count):
+        word = (word << np.uint64(8)) | np.uint64(letters[np.uint64(start) + np.uint64(at)])
+    return word
+
+
+@kernel_in_place
 def _hash_texts(starts: Array, letters: Array, out: Array) -> None:
     for row in range(len(out)):
         start, stop = int(starts[row]), int(starts[row + 1])
         key = _mix(np.uint64(stop - start))
-        while start < stop:
-            word, size = np.uint64(0), min(8, stop - start)
-            if start + 8 <= len(letters):  # this compiles to one load; the next id's letters are shifted out
-                for at in range(8):
-                    word |= np.uint64(letters[np.uint64(start + at)]) << np.uint64(56 - 8 * at)
-                word >>= np.uint64(64 - 8 * size)
-            else:
-                for at in range(size):
-                    word = (word << np.uint64(8)) | np.uint64(letters[start + at])
-            key = _mix(key ^ word)
-            start += 8
+        while start + 8 <= stop:
+            key, start = _mix(key ^ _word(letters, start, 8)), start + 8
+        if start < stop and start + 8 <= len(letters):  # the next id's letters are shifted out
+            key = _mix(key ^ (_word(letters, start, 8) >> np.uint64(8 * (start + 8 - stop))))
+        elif start < stop:
+            key = _mix(key ^ _word(letters, start, stop - start))
         out[row] = key
 
 

@@ -203,7 +203,7 @@ def _round_up(gap: float, dated: bool) -> float:
 
 @kernel_in_place
 def _widen(slots: Array, values: Array, ranges: Array) -> None:
-    last, low, high = -1, 0.0, 0.0
+    last, low, high = np.uint32(2**32 - 1), 0.0, 0.0
     for row in range(len(slots)):
         slot, value = np.uint32(slots[row]), values[row]
         if slot != last:  # in a table sorted by stream, each row would wait for the last one's store

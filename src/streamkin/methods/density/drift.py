@@ -131,7 +131,7 @@ def _summarise(recent: Array, start: int, scale: Array, squashed: Array, feature
         count = 0
         for cell in range(BLOCK):
             z = (recent[channel, start + cell] - scale[channel, 0]) / scale[channel, 1]
-            x = squashed[channel, cell] = z / np.hypot(1.0, z)
+            x = squashed[channel, cell] = z / np.sqrt(1 + z * z) if abs(z) < 1e100 else np.sign(z)
             if x == x:
                 count, lower, term = count + 1, 1.0, x
                 for order in range(ORDERS):
