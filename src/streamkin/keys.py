@@ -99,6 +99,7 @@ def newcomers(keys: Array, slots: Array) -> Array:
     if len(slots) == 0 or slots.min() != UNKNOWN:
         return np.empty(0, np.int64)
     size = min(_FEW, 2 << len(keys).bit_length())
+    # Most rows repeat a key, so a table with room for all of them would be far too large.
     while 2 * len(rows := _first_rows(np.full(size, UNKNOWN, np.int32), keys, slots)) == size:
         size = min(16 * size, 2 << len(keys).bit_length())
     return rows

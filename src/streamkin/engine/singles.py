@@ -62,9 +62,8 @@ class Singles:
         channels, dated, numbered = self._form
         streams = pa.array(self._streams, pa.int64() if numbered else pa.string())
         values = np.fromiter(self._values, float).reshape(-1, len(channels)).T.copy()
-        self._live.receive(
-            [Readings(streams, np.fromiter(self._times, float), tuple(values), channels, dated)]
-        )
+        times = np.fromiter(self._times, float)
+        self._live.receive([Readings(streams, times, tuple(values), channels, dated)])
         self._streams, self._times, self._values, self._votes = [], [], [], 0
 
     def _first_form(self, values: Values, dated: bool, numbered: bool) -> Form:
@@ -97,10 +96,8 @@ def _time(time: Any) -> tuple[float, bool]:
         elif isinstance(time, np.datetime64):
             moment, dated = engine_time(time.astype("M8[us]").item()), True
         else:
-            moment, dated = (
-                engine_time(datetime.fromisoformat(str(time) if isinstance(time, date) else time)),
-                True,
-            )
+            text = str(time) if isinstance(time, date) else time
+            moment, dated = engine_time(datetime.fromisoformat(text)), True
     except (TypeError, ValueError, AttributeError, OverflowError):
         moment, dated = math.nan, False
     if not math.isfinite(moment):

@@ -38,6 +38,7 @@ def _add(
     mass: Array, size: int, halves: Array, weights: Array, values: Array, knots: Array, slopes: Array,
     layout: Array, places: Array, cells: Array, shares: Array,
 ) -> None:  # fmt: skip
+    """Each axis splits every share in two. `cells[n]` and `shares[n]` are what n splits have left."""
     for first in range(0, len(halves), _ROWS):
         count = min(_ROWS, len(halves) - first)
         for row in range(count):
@@ -83,7 +84,10 @@ def _split(
     count: int, places: Array, scale: float, side: int, step: int, upper: int,
     cells: Array, weights: Array, next_cells: Array, next_shares: Array,
 ) -> None:  # fmt: skip
-    """Share each weight between the probes on either side of it along one axis. A gap has no weight."""
+    """Share each weight between the probes on either side of it along one axis. A gap has no weight.
+
+    Probes are `step` cells apart. `upper` is 1 for the weights that went up at the axis before.
+    """
     last, shift = side - 1 - 1e-9 * scale, upper * side * step
     for row in range(count):
         place, weight = places[row] * scale, weights[row]
@@ -102,7 +106,7 @@ def _deposit(count: int, cells: Array, shares: Array, mass: Array) -> None:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _add_pair(_: Any, row: Any, at: Any, first: Any, second: Any) -> Any:
-    """Add to `row[at]` and the cell after it with one store, which lets twice as many misses overlap."""
+    """Add to `row[at]` and the cell after it with one store, so that more misses can overlap."""
 
     def emit(context: Any, code: Any, _: Any, arguments: Any) -> None:
         array, index, *numbers = arguments

@@ -9,7 +9,7 @@ import numpy as np
 
 from streamkin.compiled import Array
 from streamkin.errors import InputError
-from streamkin.methods.density.grid import LARGEST
+from streamkin.methods.density.probes import LARGEST
 from streamkin.times import is_whole
 
 Bounds = tuple[float, float] | Mapping[str, tuple[float, float]]

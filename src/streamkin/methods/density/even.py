@@ -10,8 +10,9 @@ import numpy as np
 
 from streamkin.compiled import Array
 from streamkin.methods.density import binned, localized
-from streamkin.methods.density.grid import BULK, LARGEST, Grid, Table, smoothing_along
+from streamkin.methods.density.grid import Grid, Table, smoothing_along
 from streamkin.methods.density.localized import MOST_AXES, height
+from streamkin.methods.density.probes import BULK, LARGEST
 from streamkin.methods.density.tuning import BANDWIDTHS, ESCAPED
 
 COARSEST = 4  # five probes can still show two peaks

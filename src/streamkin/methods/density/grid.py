@@ -1,4 +1,4 @@
-"""The probe grid that all streams share: where the probes lie, and which channels are held together."""
+"""The probe grid that all streams share: its probes, and which channels are held together."""
 
 import math
 from collections.abc import Callable
@@ -13,15 +13,11 @@ from streamkin.compiled import Array
 from streamkin.errors import InputError
 from streamkin.methods.density import binned
 from streamkin.methods.density.axes import AlongAxes, shared_out, to_nearest
+from streamkin.methods.density.probes import TAIL, first_probes, rising
 
-TAIL = 3  # probes on each side of the bulk, reaching out to the wildest value
-BULK = 0.0005  # the share of readings left to each tail
-RANK_SHARE = 0.7  # probes go this much by rank, where readings are dense, and the rest by distance
-WIDEST_GAP = 1 / 16  # of the probes, the most that an empty stretch or one repeated value may take
 OUTLINE = 9  # cells in a channel's outline
 OUTLINE_BLUR = 0.15  # its bandwidth, as a share of the probes
 OUTLINE_SHARE = 0.4  # of a distance
-LARGEST = 1e300  # leaves float64 room for the tails
 BYTES_PER_CELL = 16  # two halves in float64
 WIDEST_STRIDE = 8  # of any table, so every granularity is a multiple of it
 
@@ -64,7 +60,7 @@ class Grid:
         `values` is a sample of (channels, rows), and `ranges` each stream's extremes: (streams, channels, 2).
         """
         count = 65 if len(values) == 1 else 33
-        probes = np.array([_first_probes(sample, ranges[:, at], count) for at, sample in enumerate(values)])
+        probes = np.array([first_probes(sample, ranges[:, at], count) for at, sample in enumerate(values)])
         for strides in ((4, 8), (4,), (8,), ()):
             grid = cls(probes, _tables(len(values), strides), probes)
             if grid.cells * BYTES_PER_CELL <= budget:
@@ -123,7 +119,7 @@ class Grid:
     @cached_property
     def _ramps(self) -> tuple[Array, Array]:
         """For the kernel: each channel's knots, and the probes to a unit of value in each of their gaps."""
-        gaps = np.maximum(np.diff(self._knots), 1e-304)
+        gaps = np.maximum(np.diff(self._knots), 1e-304)  # so that no slope is infinite
         return self._knots, self.granularity / gaps.shape[1] / gaps
 
     @property
@@ -158,7 +154,7 @@ class Grid:
 
     def transfer_from(self, old: "Grid") -> list[AlongAxes]:
         """From mass on the old probes to that mass on these."""
-        # On probes that lie evenly among the old ones, the two nearest would leave a ripple or a comb.
+        # Only a refit keeps to the two nearest: where the spacing changes evenly, they leave a ripple.
         share = to_nearest if self.tail and old.granularity == self.granularity else shared_out
         return old._per_axis(lambda stride: [*map(share, old.probes[:, ::stride], self.probes[:, ::stride])])
 
@@ -169,12 +165,10 @@ class Grid:
 
     def _respaced(self, probes: Array, count: int) -> Array:
         """The same tails, with more or fewer probes between them."""
-        ends, places = (
-            np.arange(self.tail),
-            np.linspace(self.tail, len(probes) - 1 - self.tail, count - 2 * self.tail),
-        )
+        ends = np.arange(self.tail)
+        places = np.linspace(self.tail, len(probes) - 1 - self.tail, count - 2 * self.tail)
         places = np.concatenate([ends, places, len(probes) - self.tail + ends])
-        return _rising(np.interp(places, np.arange(len(probes)), probes))
+        return rising(np.interp(places, np.arange(len(probes)), probes))
 
     def _kernels(self, bandwidth: float, stride: int) -> list[Array]:
         """Each channel's smoothing of every `stride`-th probe."""
@@ -183,13 +177,10 @@ class Grid:
     def _per_axis(self, matrices: Callable[[int], list[Array]]) -> list[AlongAxes]:
         """Maps of all the tables, given each channel's matrix at a stride."""
         maps = []
-        for _, alike in groupby(self.tables, key=lambda table: len(table.channels)):
-            tables = list(alike)
-            offset, channels = (
-                self.offsets[self.tables.index(tables[0])],
-                [table.channels for table in tables],
-            )
-            maps.append(AlongAxes(offset, np.array(channels), matrices(tables[0].stride)))
+        for _, alike in groupby(enumerate(self.tables), key=lambda pair: len(pair[1].channels)):
+            places, tables = zip(*alike, strict=True)
+            channels = np.array([table.channels for table in tables])
+            maps.append(AlongAxes(self.offsets[places[0]], channels, matrices(tables[0].stride)))
         return maps
 
 
@@ -198,64 +189,6 @@ def too_large(size: int, budget: float) -> InputError:
         f"The coarsest grid takes {size:,} bytes a stream, and memory allows {budget:,.0f}. "
         "Raise --memory (memory= in Python), or use fewer channels."
     )
-
-
-def _first_probes(sample: Array, ranges: Array, count: int) -> Array:
-    ranges = ranges[np.isfinite(ranges[:, 0])]
-    weights = np.full(len(sample), 1 / max(1, int(np.sum(~np.isnan(sample)))))
-    extremes = np.array([ranges[:, 0].min(initial=np.inf), ranges[:, 1].max(initial=-np.inf)])
-    probes = place_probes(sample, weights, extremes, count)
-    # In a large fleet a few far streams hold too few of the readings to draw probes, and would look alike.
-    far = ranges[(ranges[:, 0] > probes[-TAIL - 1]) | (ranges[:, 1] < probes[TAIL])].ravel()
-    if len(far) == 0:
-        return probes
-    weights = np.append(weights, np.full(len(far), weight_of_far(len(far))))
-    return place_probes(np.append(sample, far), weights, extremes, count)
-
-
-def weight_of_far(count: int) -> float:
-    """For each of so many values that lie outside the bulk and are owed a probe, all others weighing 1."""
-    return min(0.02, 0.3 / max(1, count))
-
-
-def place_probes(values: Array, weights: Array, extremes: Array, count: int) -> Array:
-    """Probes for one channel. Shifting or scaling the values does the same to the probes."""
-    values, extremes = (np.clip(each, -LARGEST, LARGEST) for each in (values, extremes))
-    known = ~np.isnan(values) & (weights > 0)
-    order = np.argsort(values[known])
-    values, shares = values[known][order], np.cumsum(weights[known][order])
-    if len(values) == 0:
-        return np.linspace(-1, 1, count)
-    quantiles = values[np.searchsorted(shares, np.linspace(BULK, 1 - BULK, 257) * shares[-1] * (1 - 1e-9))]
-    if quantiles[0] == quantiles[-1]:
-        reach = np.abs(extremes - quantiles[0]).max() or max(abs(quantiles[0]) * 1e-6, 1e-6)
-        quantiles = quantiles[0] + np.linspace(-reach, reach, 257)
-    bulk = _bulk_probes(quantiles, count - 2 * TAIL)
-    width = bulk[-1] - bulk[0]
-    below, above = (_tail(width, reach) for reach in (bulk[0] - extremes[0], extremes[1] - bulk[-1]))
-    return _rising(np.concatenate([bulk[0] - below[::-1], bulk, bulk[-1] + above]))
-
-
-def _rising(probes: Array) -> Array:
-    for index in range(1, len(probes)):  # values that differ in their last digits leave no room between them
-        probes[index] = max(probes[index], np.nextafter(probes[index - 1], np.inf))
-    return probes
-
-
-def _bulk_probes(quantiles: Array, count: int) -> Array:
-    knots, first, repeats = np.unique(quantiles, return_index=True, return_counts=True)
-    spread = (quantiles[192] - quantiles[64]) or np.median(np.abs(knots - quantiles[128]))
-    distance = np.diff(np.arcsinh((knots - quantiles[128]) / spread))
-    rank = np.diff(first + repeats / 2)
-    gaps = RANK_SHARE * rank / rank.sum() + (1 - RANK_SHARE) * distance / distance.sum()
-    places = np.concatenate([[0], np.cumsum(np.minimum(gaps, WIDEST_GAP))])
-    probes: Array = np.interp(np.linspace(0, places[-1], count), places, knots)
-    return probes
-
-
-def _tail(width: float, reach: float) -> Array:
-    offsets: Array = np.geomspace(width / 4, max(4 * width, reach), TAIL)
-    return offsets
 
 
 def _tables(channels: int, strides: tuple[int, ...]) -> tuple[Table, ...]:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from streamkin.compiled import Array
-from streamkin.methods.density.grid import TAIL, Grid, place_probes, weight_of_far
+from streamkin.methods.density.grid import Grid
+from streamkin.methods.density.probes import TAIL, place_probes, weight_of_far
 
 ESCAPED = 0.05  # a stream with this share of its mass in a tail has left the range; less is a wild value
 FINER = 2.5  # a new grid must tell this many times more of the latest values apart to be worth a regrid
