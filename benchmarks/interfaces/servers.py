@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,6 +22,8 @@ from benchmarks.interfaces.cases import Case, Timing, best, seconds
 from benchmarks.interfaces.commands import python, streamkin, written
 from benchmarks.interfaces.library import SCRATCH
 from tests.served import Service, eventually
+
+PAGE_REST = 2  # seconds after which the live page is drawn anew
 
 
 def backlog(case: Case, by: str, *source: object) -> float:
@@ -114,6 +117,7 @@ def http(path: str, case: Case, by: str) -> Timing:
             return Timing(sum(posts[-case.window :]) / case.window)
         service.client.get(path)
         service.post(last)
+        time.sleep(PAGE_REST)
         return Timing(seconds(lambda: service.client.get(path).raise_for_status()))
 
 

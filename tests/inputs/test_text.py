@@ -57,6 +57,11 @@ def test_ids_that_look_like_something_else(read, write, name):
     assert read(write(f"time,host,cpu\n1,{name},3\n")) == [(name, 1, 3)]
 
 
+@pytest.mark.parametrize("name", ["web", "Zürich"])
+def test_an_id_padded_with_nul_is_the_same_id(read, write, name):
+    assert read(write(f"stream,time,x\n{name},1,1\n{name}\0\0,2,1\n")) == [(name, 1, 1), (name, 2, 1)]
+
+
 def test_both_ways_to_write_an_accent_are_one_id(read, write):
     assert {row[0] for row in read(write("stream,time,x\nKöln,1,1\nKo\u0308ln,2,1\n"))} == {"Köln"}
 
@@ -157,7 +162,7 @@ def test_notes_say_what_was_inferred(write):
         (CLEAN.replace("02-01", "02-31"), 'row 3: "2024-02-31 13:00:00" is not a time'),
         (CLEAN.replace(",-3", ",1,000"), "Row 4 has 4 fields"),
         (CLEAN.partition("\n")[2], "no header"),
-        ("time,a\n01/02/2024,1\n", '"01/02/2024".*--day-first'),
+        ("time,a\n01/02/2024,1\n", '"01/02/2024".*--day-first.*--month-first'),
         ("time,a\n13/02/2024,1\n02/14/2024,1\n", 'row 3: "02/14/2024"'),
         ("name,1/31/20,2002/1/20,2/13/20\na,1,2,3\n", 'column 3: "2002/1/20"'),
         ("time,a\n45322,1\n", "spreadsheet dates.*--time-unit"),
