@@ -7,9 +7,16 @@ and a tick of input at hand, is not counted. Peaks are read from /proc, so this 
 """
 
 import multiprocessing
+import os
+import subprocess
 import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
+
+import pyarrow.csv
 
 import streamkin as sk
 from benchmarks.interfaces.cases import Case
@@ -23,6 +30,7 @@ CASES = [
     ("density", Case(50_000, 90, channels=2)),
     ("density", Case(1_000_000, 48, channels=2, text=False)),
 ]
+FILES = [Case(10_000, ticks, groups=10) for ticks in (1000, 4000, 10_000)]
 
 
 def limit(by: str, case: Case) -> float:
@@ -50,15 +58,35 @@ def measure(by: str, case: Case) -> tuple[float, float]:
     return used[0] / case.streams, used[1] / case.streams
 
 
+def command_peaks(case: Case) -> Iterator[float]:
+    """The gigabytes of `streamkin cluster` on a CSV file, by each method."""
+    with tempfile.NamedTemporaryFile() as file:
+        for tick, batch in enumerate(case.batches()):
+            pyarrow.csv.write_csv(batch, file, pyarrow.csv.WriteOptions(not tick, quoting_style="none"))
+        file.flush()
+        for by in ("trend", "density"):
+            command = [sys.executable, "-m", "streamkin", "cluster", file.name, "--by", by]
+            process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+            _, status, usage = os.wait4(process.pid, 0)
+            assert status == 0
+            yield usage.ru_maxrss * 1024 / 1e9
+
+
+def is_chosen(name: str, case: Case) -> bool:
+    return all(word.lower() in f"{name} {case}".lower() for word in sys.argv[1:])
+
+
 def main() -> None:
     print("| Method | Input | Limit | Bytes a stream | At the peak |\n|---|---|---|---|---|")
     for by, case in CASES:
-        name = f"Trend, window {case.window}" if by == "trend" else "Density"
-        if all(word.lower() in f"{name} {case}".lower() for word in sys.argv[1:]):
+        if is_chosen(name := f"Trend, window {case.window}" if by == "trend" else "Density", case):
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 used, most = pool.apply(measure, (by, case)), limit(by, case)
             cells = " | ".join(f"{size:,.0f} ({size / most:.2f})" for size in used)
             print(f"| {name} | {case} | {most:,.0f} | {cells} |", flush=True)
+    print("\n| The peak of `streamkin cluster`, CSV | Trend | Density |\n|---|---|---|")
+    for case in filter(partial(is_chosen, "CSV"), FILES):
+        print("|", case, *(f"| {peak:.2f} GB" for peak in command_peaks(case)), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -59,7 +59,8 @@ def kafka(case: Case, by: str) -> Timing:
     return Timing(backlog(case, by, f"kafka://{address}/readings"), seconds(consume))
 
 
-def mosquitto(case: Case, by: str) -> Timing:
+def mosquitto(options: str, case: Case, by: str) -> Timing:
+    """The bare client speaks MQTT 3.1.1."""
     folder, port = Path(tempfile.mkdtemp(dir=SCRATCH.name)), _free_port()
     (folder / "conf").write_text(
         f"listener {port} 127.0.0.1\nuser {getpass.getuser()}\nallow_anonymous true\n"
@@ -82,7 +83,7 @@ def mosquitto(case: Case, by: str) -> Timing:
         publish.multiple(
             [(f"plant/{id_}", text, 1, False) for id_, text in _messages(case)], "127.0.0.1", port
         )
-        ours = backlog(case, by, f"mqtt://127.0.0.1:{port}/plant/#", "--client-id", "ours")
+        ours = backlog(case, by, f"mqtt://127.0.0.1:{port}/plant/#", "--client-id", "ours", *options.split())
         return Timing(ours, seconds(lambda: session("bare", lambda got: len(got) > case.rows)))
 
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -24,6 +25,7 @@ SESSION_SECONDS = 7 * 86_400  # for which the broker keeps messages while we are
 PASSING_SECONDS = 600  # the same, for a client whose id ends with the run
 CONNECT_SECONDS = 10.0
 _DENIED = ("Bad user name or password", "Not authorized", "Unsupported protocol version")
+_matches = lru_cache(1 << 16)(mqtt.topic_matches_sub)  # it builds a tree at each call
 
 
 class Mqtt:
@@ -65,7 +67,7 @@ class Mqtt:
 
     def _is_wanted(self, message: mqtt.MQTTMessage) -> bool:
         """A retained message is no fresh reading, and a session keeps the topics of earlier runs."""
-        return not message.retain and mqtt.topic_matches_sub(self._filter, message.topic)
+        return not message.retain and _matches(self._filter, message.topic)
 
     def _connect(self, link: "_Link") -> None:
         if self._tls:
