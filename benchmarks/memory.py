@@ -62,7 +62,9 @@ def command_peaks(case: Case) -> Iterator[float]:
     """The gigabytes of `streamkin cluster` on a CSV file, by each method."""
     with tempfile.NamedTemporaryFile() as file:
         for tick, batch in enumerate(case.batches()):
-            pyarrow.csv.write_csv(batch, file, pyarrow.csv.WriteOptions(not tick, quoting_style="none"))
+            pyarrow.csv.write_csv(
+                batch, file, pyarrow.csv.WriteOptions(include_header=not tick, quoting_style="none")
+            )
         file.flush()
         for by in ("trend", "density"):
             command = [sys.executable, "-m", "streamkin", "cluster", file.name, "--by", by]
