@@ -3,6 +3,7 @@
 Each stream's readings stay in their order, so the number of threads changes no sum.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -13,7 +14,6 @@ from streamkin.readings import Batch
 ROWS = 1 << 16  # at a time: few enough to stay in cache, and enough that threads seldom meet at the GIL
 COSTLY = 100  # nanoseconds a row, as of six channels, from which sorting by stream saves more than it costs
 SORTED_ROWS = 1 << 20  # are sorted together, so that each stream has many and its state stays in cache
-POLLED = 256  # rows that show where to cut the slots, so that the threads get about equal shares
 
 
 def by_stream(work: Callable[[Array, Array, Array], None], batch: Batch, cost: int) -> None:
@@ -21,7 +21,8 @@ def by_stream(work: Callable[[Array, Array, Array], None], batch: Batch, cost: i
 
     `cost` is a row's, in nanoseconds.
     """
-    polled = np.sort(batch.streams[:: 1 + len(batch) // POLLED]).tolist()
+    # Some of the rows show where to cut the slots, so that the threads get about equal shares.
+    polled = np.sort(batch.streams[:: math.isqrt(len(batch)) | 1]).tolist()
     borders = [0, *polled[1:], np.iinfo(np.int32).max]
     slots, columns = readonly(batch.streams), [readonly(each) for each in (batch.times, *batch.values)]
     sorting = cost >= COSTLY and len(batch) > 4 * max(polled, default=0)
