@@ -107,7 +107,7 @@ def _arrow_columns(table: pa.RecordBatch | pa.Table) -> Sequence[Column]:
 
 def _polars_columns(frame: Any) -> Sequence[Column]:
     if frame.width > _FEW_COLUMNS:
-        usual, _, apart = _split(frame.dtypes)
+        usual, _, apart = _split(list(map(type, frame.dtypes)))
         if usual.is_float():
             names, rest = frame.columns, frame.clone()  # Selecting columns would plan a query: 1 us apiece.
             others = [rest.drop_in_place(names[i]).to_arrow() for i in apart]
