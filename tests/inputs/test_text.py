@@ -1,5 +1,7 @@
 """CSV as people and programs write it."""
 
+import json
+
 import pytest
 
 from streamkin import InputError
@@ -43,6 +45,16 @@ SAME_READINGS = {
 @pytest.mark.parametrize("name", SAME_READINGS)
 def test_every_form_gives_the_same_readings(read, write, name):
     assert read(write(SAME_READINGS[name])) == ROWS
+
+
+def test_plain_json_lines_are_read_as_untidy_ones_are(read, write):
+    rows = [
+        {"time": 1_700_000_000_123 + i // 3, "host": f"h{i % 3}", "server": 1.0, "n": i % 3 or None}
+        for i in range(90)
+    ]
+    plain = "\n".join(map(json.dumps, rows))
+    assert read(write(plain)) == read(write(f"// a comment\n{plain}"))
+    assert read(write(plain))[-1] == ("h2", "2023-11-14 22:13:20.152000", 1.0, 2.0)
 
 
 def test_ids_stay_text(read, write):

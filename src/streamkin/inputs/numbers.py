@@ -38,6 +38,7 @@ NUMBER = re.compile(
 )
 """Text that is meant as a number, under either decimal mark."""
 _EITHER_MARK = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_VOTES = 101  # Numbers that show their decimal mark: enough to outvote a few strays.
 
 
 @lru_cache
@@ -114,12 +115,21 @@ def _problem(cell: str) -> str:
 
 def decimal_mark(cells: Sequence[str], separator: str | None) -> str | None:
     """The decimal mark that a sample of numbers shows, or None if it shows none."""
-    numbers = [re.sub(r"[^\d.,]", "", cell) for cell in cells if NUMBER.fullmatch(cell)]
-    marked = [number for number in numbers if not number.isdigit() and number]
-    if votes := [_mark(number) for number in marked if not _EITHER_MARK.fullmatch(number)]:
+    numbers = (re.sub(r"[^\d.,]", "", cell) for cell in cells if NUMBER.fullmatch(cell))
+    votes, marked, whole = [], [], False
+    for number in numbers:
+        if not number or number.isdigit():
+            whole = True
+        elif _EITHER_MARK.fullmatch(number):
+            marked.append(number)
+        else:
+            votes.append(_mark(number))
+        if len(votes) == _VOTES:
+            break
+    if votes:
         return max(".,", key=votes.count)
     # 1.234 is taken at face value, except beside whole numbers where semicolons hint at decimal commas.
-    points_in_doubt = separator == ";" and len(marked) < len(numbers)
+    points_in_doubt = separator == ";" and whole
     for number in marked:
         if "," in number or points_in_doubt:
             raise InputError(

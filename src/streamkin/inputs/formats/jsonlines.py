@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,12 @@ import pyarrow.json
 
 from streamkin.errors import InputError
 from streamkin.inputs.formats import source
+from streamkin.inputs.ids import as_text
+from streamkin.inputs.kinds import kind_of_column
 from streamkin.inputs.layout import Layout
 from streamkin.inputs.names import tidy
 from streamkin.inputs.plan import Plan
-from streamkin.inputs.table import Header, Table
+from streamkin.inputs.table import NUMERIC, Header, Table
 
 _Record = dict[str, str]
 # Numbers stay as they are written, so that the ids 1.10 and 1.1 stay apart.
@@ -36,15 +39,37 @@ def open_json(path: Path, layout: Layout) -> source.Source:
     start, whole = source.first_lines(path, layout.encoding)
     if start.lstrip().startswith(b"["):
         return _open_array(path, layout)
-    records = _records(start, 1)
-    file = _File(path, _types(start), dict.fromkeys(key for record in records for key in record))
+    types = _types(start)
+    typed = _sample_by_arrow(start, types)
+    records = _records(start, 1) if typed is None else []
+    file = _File(path, types, dict.fromkeys(chain(*records) if typed is None else types))
     if not whole:
         file.find_later_keys(layout)
-    sample = _as_table(records, file.names, 1)
-    header = Header(tuple(file.names), source.text_kinds(sample, layout))
-    return source.Source(
-        header, sample, whole, source.estimate_rows(path, len(start), len(records)), file.read
-    )
+    if typed is None:
+        sample = _as_table(records, file.names, 1)
+        kinds = source.text_kinds(sample, layout)
+    else:
+        columns = _named(typed, file.names)
+        sample = Table(list(map(as_text, columns)), len(typed), 1, from_text=True)
+        pairs = zip(map(kind_of_column, columns), source.text_kinds(sample, layout), strict=True)
+        kinds = tuple(
+            spelled if own == "text" else own for own, spelled in pairs
+        )  # As text, 1.0 has become 1.
+    rows = source.estimate_rows(path, len(start), sample.length)
+    return source.Source(Header(tuple(file.names), kinds), sample, whole, rows, file.read)
+
+
+def _sample_by_arrow(start: bytes, types: dict[str, pa.DataType]) -> pa.Table | None:
+    """If each line has only text and numbers, under keys of the first."""
+    lines = start.rstrip().count(b"\n") + 1
+    if b"[" in start or start.count(b"{") != lines:  # Arrow would infer a type for each level, however many.
+        return None
+    text = {name: kind for name, kind in types.items() if kind == pa.string()}
+    table = _by_arrow(memoryview(start), text, others="infer")
+    if table is None or len(table) != lines or set(table.column_names) != set(types):
+        return None
+    others = (kind_of_column(table[name]) for name in types.keys() - text.keys())
+    return table if all(kind in NUMERIC for kind in others) else None
 
 
 def _open_array(path: Path, layout: Layout) -> source.Source:
@@ -84,8 +109,7 @@ class _File:
             if (found := _by_arrow(block, types)) is None:
                 table = _as_table(_records(bytes(block), row), self.names, row)
             else:
-                columns = [found[name] if name in types else pa.nulls(len(found)) for name in self.names]
-                table = Table(columns, len(found), row, from_text=True)
+                table = Table(_named(found, self.names), len(found), row, from_text=True)
             row += table.length
             yield table
 
@@ -99,13 +123,18 @@ def _types(start: bytes) -> dict[str, pa.DataType]:
     return {}
 
 
-def _by_arrow(block: memoryview, types: dict[str, pa.DataType]) -> pa.Table | None:
-    options = pa.json.ParseOptions(explicit_schema=pa.schema(types), unexpected_field_behavior="error")
+def _by_arrow(block: memoryview, types: dict[str, pa.DataType], others: str = "error") -> pa.Table | None:
+    options = pa.json.ParseOptions(explicit_schema=pa.schema(types), unexpected_field_behavior=others)
     with suppress(pa.ArrowInvalid):
         table = pa.json.read_json(pa.BufferReader(block), parse_options=options)
         table.validate(full=True)  # Arrow's JSON reader lets bytes through that are not UTF-8.
         return table
     return None
+
+
+def _named(table: pa.Table, names: Iterable[str]) -> list[pa.Array]:
+    known = set(table.column_names)
+    return [table[name] if name in known else pa.nulls(len(table)) for name in names]
 
 
 def _records(block: bytes, first_row: int) -> list[_Record]:
