@@ -13,9 +13,7 @@ _option = partial(Option, rich_help_panel="Density as in its paper", show_defaul
 
 @dataclass(kw_only=True)
 class Probing:
-    granularity: Annotated[int | None, _option(help="L + 1 evenly spaced probes a channel.", metavar="L")] = (
-        None
-    )
+    granularity: Annotated[int | None, _option(help="L + 1 even probes a channel.", metavar="L")] = None
     bounds: Annotated[
         list[str] | None, _option(help="The grid's range. Repeat it by channel.", metavar="[COL=]LOW:HIGH")
     ] = None
@@ -24,9 +22,7 @@ class Probing:
     ] = None
     kernel: Annotated[str | None, _option(help="gaussian or epanechnikov.", metavar="NAME")] = None
     estimator: Annotated[str | None, _option(help="binned or localized.", metavar="NAME")] = None
-    radius: Annotated[float | None, _option(help="Localized: the reach in bandwidths (4).", metavar="D")] = (
-        None
-    )
+    radius: Annotated[float | None, _option(help="Localized: reach in bandwidths (4).", metavar="D")] = None
     distance: Annotated[
         str | None, _option(help="hellinger or l2. For Trend: shape, dpla or unit-dpla.", metavar="NAME")
     ] = None
@@ -37,9 +33,7 @@ class Probing:
         str | None,
         _option(help="Report drift by each window, or by its densest regions.", metavar="window|regions"),
     ] = None
-    regions: Annotated[int | None, _option(help="How many densest regions to follow (3).", metavar="K")] = (
-        None
-    )
+    regions: Annotated[int | None, _option(help="The densest regions to follow (3).", metavar="K")] = None
 
     def probing(self) -> dict[str, Any]:
         """The options that were given, by their own names."""

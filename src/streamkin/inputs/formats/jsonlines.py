@@ -40,27 +40,21 @@ def open_json(path: Path, layout: Layout) -> source.Source:
     if start.lstrip().startswith(b"["):
         return _open_array(path, layout)
     types = _types(start)
-    typed = _sample_by_arrow(start, types)
-    records = _records(start, 1) if typed is None else []
-    file = _File(path, types, dict.fromkeys(chain(*records) if typed is None else types))
+    cells = _plain_cells(start, types) or _text_cells(_records(start, 1))
+    file = _File(path, types, dict.fromkeys(cells))
     if not whole:
         file.find_later_keys(layout)
-    if typed is None:
-        sample = _as_table(records, file.names, 1)
-        kinds = source.text_kinds(sample, layout)
-    else:
-        columns = _named(typed, file.names)
-        sample = Table(list(map(as_text, columns)), len(typed), 1, from_text=True)
-        pairs = zip(map(kind_of_column, columns), source.text_kinds(sample, layout), strict=True)
-        kinds = tuple(
-            spelled if own == "text" else own for own, spelled in pairs
-        )  # As text, 1.0 has become 1.
-    rows = source.estimate_rows(path, len(start), sample.length)
-    return source.Source(Header(tuple(file.names), kinds), sample, whole, rows, file.read)
+    length = max(map(len, cells.values()), default=0)
+    columns = [cells.get(name, pa.nulls(length, pa.string())) for name in file.names]
+    sample = Table(list(map(as_text, columns)), length, 1, from_text=True)
+    # A type says more than its text, where 1.0 has become 1.
+    pairs = zip(map(kind_of_column, columns), source.text_kinds(sample, layout), strict=True)
+    header = Header(tuple(file.names), tuple(spelled if own == "text" else own for own, spelled in pairs))
+    return source.Source(header, sample, whole, source.estimate_rows(path, len(start), length), file.read)
 
 
-def _sample_by_arrow(start: bytes, types: dict[str, pa.DataType]) -> pa.Table | None:
-    """If each line has only text and numbers, under keys of the first."""
+def _plain_cells(start: bytes, types: dict[str, pa.DataType]) -> dict[str, pa.Array] | None:
+    """By Arrow, if each line has only text and numbers, under keys of the first."""
     lines = start.rstrip().count(b"\n") + 1
     if b"[" in start or start.count(b"{") != lines:  # Arrow would infer a type for each level, however many.
         return None
@@ -69,7 +63,7 @@ def _sample_by_arrow(start: bytes, types: dict[str, pa.DataType]) -> pa.Table | 
     if table is None or len(table) != lines or set(table.column_names) != set(types):
         return None
     others = (kind_of_column(table[name]) for name in types.keys() - text.keys())
-    return table if all(kind in NUMERIC for kind in others) else None
+    return {name: table[name] for name in types} if all(kind in NUMERIC for kind in others) else None
 
 
 def _open_array(path: Path, layout: Layout) -> source.Source:
@@ -78,9 +72,9 @@ def _open_array(path: Path, layout: Layout) -> source.Source:
         records = [_flat(item, row) for row, item in enumerate(_DECODER.decode(text), 1)]
     except json.JSONDecodeError as error:
         raise InputError(f"Line {error.lineno} is not valid JSON: {error.msg}.") from None
-    names = tuple(dict.fromkeys(key for record in records for key in record))
-    table = _as_table(records, names, 1)
-    header = Header(names, source.text_kinds(table, layout))
+    cells = _text_cells(records)
+    table = Table(list(cells.values()), len(records), 1, from_text=True)
+    header = Header(tuple(cells), source.text_kinds(table, layout))
     return source.Source(header, table, True, table.length, lambda *_: iter([table]))
 
 
@@ -98,7 +92,7 @@ class _File:
                 row += len(table)
                 continue
             records = _records(bytes(block), row)
-            self.names.update(dict.fromkeys(key for record in records for key in record))
+            self.names.update(dict.fromkeys(chain.from_iterable(records)))
             row += len(records)
 
     def read(self, plan: Plan, layout: Layout) -> Iterator[Table]:
@@ -107,9 +101,13 @@ class _File:
         row = 1
         for block in source.blocks(self.path, layout.encoding, source.BLOCK_BYTES):
             if (found := _by_arrow(block, types)) is None:
-                table = _as_table(_records(bytes(block), row), self.names, row)
+                records = _records(bytes(block), row)
+                table = Table(
+                    list(_text_cells(records, self.names).values()), len(records), row, from_text=True
+                )
             else:
-                table = Table(_named(found, self.names), len(found), row, from_text=True)
+                columns = [found[name] if name in types else pa.nulls(len(found)) for name in self.names]
+                table = Table(columns, len(found), row, from_text=True)
             row += table.length
             yield table
 
@@ -130,11 +128,6 @@ def _by_arrow(block: memoryview, types: dict[str, pa.DataType], others: str = "e
         table.validate(full=True)  # Arrow's JSON reader lets bytes through that are not UTF-8.
         return table
     return None
-
-
-def _named(table: pa.Table, names: Iterable[str]) -> list[pa.Array]:
-    known = set(table.column_names)
-    return [table[name] if name in known else pa.nulls(len(table)) for name in names]
 
 
 def _records(block: bytes, first_row: int) -> list[_Record]:
@@ -166,6 +159,7 @@ def _flat(item: Any, row: int, prefix: str = "") -> _Record:
     return record
 
 
-def _as_table(records: list[_Record], names: Iterable[str], row: int) -> Table:
-    columns = [pa.array([record.get(name) or None for record in records], pa.string()) for name in names]
-    return Table(columns, len(records), row, from_text=True)
+def _text_cells(records: list[_Record], names: Iterable[str] | None = None) -> dict[str, pa.Array]:
+    """Under these keys, or else under all that there are."""
+    names = dict.fromkeys(chain.from_iterable(records)) if names is None else names
+    return {name: pa.array([record.get(name) or None for record in records], pa.string()) for name in names}
