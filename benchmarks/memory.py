@@ -13,7 +13,6 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 import pyarrow.csv
@@ -49,9 +48,10 @@ def measure(by: str, case: Case) -> tuple[float, float]:
     small = Case(500, case.ticks, case.channels, text=case.text)
     sk.Fleet(case.method(by)).update(small.table())
     fleet, batches = sk.Fleet(case.method(by)), case.batches()
-    first = [next(batches)]
+    batch = next(batches)
     before = resident("VmRSS")
-    for batch in chain(first, batches):
+    fleet.update(batch)
+    for batch in batches:
         fleet.update(batch)
     used = resident("VmRSS") - before, resident("VmHWM") - before
     assert len(fleet.snapshot().groups) > 1, "a small wrong answer does not count"
