@@ -34,9 +34,8 @@ class Survey:
     def __init__(self, channels: tuple[str, ...], dated: bool) -> None:
         self.channels = channels
         self.dated = dated
-        self._drawn = [Batch(np.empty(0, np.uint64), np.empty(0), tuple(np.empty((len(channels), 0))))]
-        """Readings that may make the sample, with their draws in place of their streams."""
-        self._highest_draw = _ANY
+        self._drawn = Batch(np.empty(0, np.uint64), np.empty(0), tuple(np.empty((len(channels), 0))))
+        """The sampled readings, with their draws in place of their streams."""
         self._keys = np.empty(0, np.uint64)
         self._left_out = 0  # streams, by `digest`
         self._state = Store(
@@ -55,9 +54,7 @@ class Survey:
     @property
     def values(self) -> Array:
         """A sample of the readings' values, as (channels, rows)."""
-        self._trim()
-        drawn = self._drawn[0]
-        return np.array(drawn.values)[:, np.argsort(drawn.streams, kind="stable")]
+        return np.array(self._drawn.values)[:, np.argsort(self._drawn.streams, kind="stable")]
 
     @property
     def ranges(self) -> Array:
@@ -69,14 +66,13 @@ class Survey:
         self._state.reset(np.arange(len(self._keys), len(keys)))
         self._keys = keys
         widenings = [partial(self._note_ranges, channel) for channel in range(len(self.channels))]
-        jobs: list[Callable[[Batch], None]] = [self._note_times, *widenings, self._draw_values]
+        jobs: list[Callable[[Sequence[Batch]], None]] = [self._note_times, *widenings, self._draw_values]
+        cost = len(jobs) * sum(map(len, batches))
+        in_parallel(lambda start, stop: [job(batches) for job in jobs[start:stop]], len(jobs), cost)
 
-        def run(start: int, stop: int) -> None:
-            for batch in reversed(batches):  # see `_keep_times`
-                for job in jobs[start:stop]:
-                    job(batch)
-
-        in_parallel(run, len(jobs), len(jobs) * sum(map(len, batches)))
+    def last_times(self) -> Batch:
+        """A row without values for each stream, at its last time."""
+        return Batch(self._seen.astype(np.int32), self._spans()[1].copy(), ())
 
     @staticmethod
     def join(parts: Sequence["Survey"]) -> "Survey":
@@ -136,27 +132,30 @@ class Survey:
     def _highest_key(self) -> np.uint64:
         return _highest_kept(self._keys[self._seen], SAMPLE_STREAMS)
 
-    def _note_times(self, batch: Batch) -> None:
+    def _note_times(self, batches: Sequence[Batch]) -> None:
         times, latest = self._state["times"], self._state["latest"]
-        times[self._keys > self._highest_key(), _BAR] = np.inf  # these can no longer make the sample
-        _keep_times(batch.streams, readonly(batch.times), times, latest)
+        for batch in reversed(batches):  # see `_keep_times`
+            times[self._keys > self._highest_key(), _BAR] = np.inf  # these can no longer make the sample
+            _keep_times(batch.streams, readonly(batch.times), times, latest)
 
-    def _note_ranges(self, channel: int, batch: Batch) -> None:
-        _widen(batch.streams, readonly(batch.values[channel]), self._state[f"range {channel}"])
+    def _note_ranges(self, channel: int, batches: Sequence[Batch]) -> None:
+        for batch in batches:
+            _widen(batch.streams, readonly(batch.values[channel]), self._state[f"range {channel}"])
 
-    def _draw_values(self, batch: Batch) -> None:
+    def _draw_values(self, batches: Sequence[Batch]) -> None:
         """Each reading draws a number from its stream and time; the lowest draws make the sample."""
-        for first in range(0, len(batch), 4 * SAMPLE_ROWS):
-            self._drawn.append(
-                low_draws(self._keys, batch[first : first + 4 * SAMPLE_ROWS], self._highest_draw)
-            )
-            if sum(map(len, self._drawn)) > 2 * SAMPLE_ROWS or len(self._drawn) > 64:
-                self._trim()
+        sure = _highest_kept(self._drawn.streams, SAMPLE_ROWS)
+        # A tenth more than the sample's share of the draws is enough, unless many readings repeat a time.
+        likely = np.uint64(min(int(sure), int(2**64 * 1.1 * SAMPLE_ROWS / max(1, sum(map(len, batches))))))
+        drawn = [low_draws(self._keys, batch, likely) for batch in batches]
+        if likely < sure and sum(map(len, drawn)) < SAMPLE_ROWS:
+            drawn = [_lowest([low_draws(self._keys, batch, sure)]) for batch in batches]
+        self._drawn = _lowest([self._drawn, *drawn])
 
-    def _trim(self) -> None:
-        drawn = Batch.join(self._drawn)
-        self._highest_draw = _highest_kept(drawn.streams, SAMPLE_ROWS)
-        self._drawn = [drawn.where(drawn.streams <= self._highest_draw)]
+
+def _lowest(drawn: Sequence[Batch]) -> Batch:
+    joined = Batch.join(drawn)
+    return joined.where(joined.streams <= _highest_kept(joined.streams, SAMPLE_ROWS))
 
 
 def _of_streams(parts: Sequence[tuple[Survey, Array]]) -> Survey:
@@ -167,8 +166,7 @@ def _of_streams(parts: Sequence[tuple[Survey, Array]]) -> Survey:
     for name in joined._state.columns:
         joined._state[name][:] = np.concatenate([part._state[name][slots] for part, slots in parts])
     joined._left_out = sum(part.streams - len(slots) for part, slots in parts)
-    joined._drawn = [batch for part, _ in parts for batch in part._drawn]
-    joined._trim()
+    joined._drawn = _lowest([part._drawn for part, _ in parts])
     return joined
 
 

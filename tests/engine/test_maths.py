@@ -17,8 +17,10 @@ from streamkin.methods.density.axes import mapped
 from streamkin.methods.trend.shapes import PATH_CLIP, SLOPE_CLIP, shapes
 from streamkin.methods.trend.window import longest_bridge, resmooth
 from streamkin.profiles import distances_to_all, mean_profiles
+from streamkin.readings import Batch
 from streamkin.shards.sampling import lowest_keys
 from streamkin.store import Column, Store
+from streamkin.survey import SAMPLE_ROWS, Survey
 
 WINDOW, STEP, TICKS = 40, 10, 110
 
@@ -248,6 +250,20 @@ def test_the_key_table_behaves_as_a_dict(shift):
         assert table.find(keys).tolist() == [known.get(key, UNKNOWN) for key in keys]
         assert len(set(known.values())) == len(known)
     assert max(known.values()) < 200  # freed slots were given out again
+
+
+@pytest.mark.parametrize(
+    "times", [100_000, 3], ids=["distinct", "few enough that the first draw falls short"]
+)
+def test_the_sample_of_values_does_not_depend_on_the_batches(times):
+    rng, keys = chance("survey"), keys_of(pa.array([4]))
+    batch = Batch(np.zeros(900_000, np.int32), np.arange(900_000.0) % times, (rng.normal(size=900_000),))
+    at_once, piecemeal = Survey(("x",), False), Survey(("x",), False)
+    at_once.add([batch], keys)
+    for start in range(0, len(batch), 30_000):
+        piecemeal.add([batch[start : start + 30_000]], keys)
+    assert at_once.values.size >= SAMPLE_ROWS
+    assert np.array_equal(at_once.values, piecemeal.values)
 
 
 def test_newcomers_are_the_first_rows_of_the_unknown_keys():

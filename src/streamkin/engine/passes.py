@@ -43,6 +43,8 @@ class Passing:
     kept: list[Batch] = field(default_factory=list)
     whole: bool = True
     """Whether all of the readings are kept, which spares parsing them again."""
+    last: Batch | None = None
+    """Each stream's last time, from the survey."""
     ticks: list[int] = field(default_factory=list)
 
 
@@ -71,14 +73,18 @@ def surveyed(shard: Shard) -> tuple[Survey | None, bool]:
     survey, passing.survey = passing.survey, None
     if survey:
         survey.add(passing.kept, shard.registry.table.keys)  # quicker all at once
+        passing.last = survey.last_times()
     return survey, passing.whole
 
 
 def take_kept(shard: Shard, plan: Plan) -> None:
     """The second pass, over what the first kept."""
     kept, shard.scratch.kept = shard.scratch.kept, []
-    for batch in kept:
-        _take(shard, batch, plan)
+    if plan.model.timing.by_tick or math.isfinite(plan.model.timing.oldest):
+        for batch in kept:
+            _take(shard, batch, plan)
+    else:  # no reading is left out
+        shard.absorb(kept, np.empty(0), Moment(0, plan.end), shard.scratch.last)
 
 
 def start_afresh(shard: Shard) -> None:

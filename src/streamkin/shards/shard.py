@@ -67,10 +67,13 @@ class Shard:
             slots = self.registry.table.find(keys)
         return self.intake.usable(slots, readings)
 
-    def absorb(self, batches: Sequence[Batch], edges: Array, then: Moment) -> None:
-        """Take in the readings of the ticks that start at `edges`, for good."""
+    def absorb(self, batches: Sequence[Batch], edges: Array, then: Moment, last: Batch | None = None) -> None:
+        """Take in the readings of the ticks that start at `edges`, for good.
+
+        `last` has each of their streams' last time, if that is known: it spares a pass over them.
+        """
         self.view, self.views = self.views[0], self.views[:1]
-        self._feed(batches, edges, then)
+        self._feed(batches, edges, then, last)
         self.intake.absorbed += sum(map(len, batches))
 
     def preview(self, batches: Sequence[Batch], edges: Array, then: Moment) -> None:
@@ -178,10 +181,10 @@ class Shard:
             drift.restart(state, np.union1d(slots, np.flatnonzero(drift.pressure(state) >= 1)))
         return list(zip(self.registry.ids(slots), own[slots].tolist(), strict=True))
 
-    def _feed(self, batches: Sequence[Batch], edges: Array, then: Moment) -> None:
+    def _feed(self, batches: Sequence[Batch], edges: Array, then: Moment, last: Batch | None = None) -> None:
         self.view.model.absorb(self.view.state, batches, edges, self.view.now)
         self.view.now = then
-        for batch in batches:
+        for batch in [last] if last else batches:
             raise_to_latest(self.members["seen"], batch)
 
     def _details(self, slots: Array, detail: Detail) -> tuple[Array, ...]:
