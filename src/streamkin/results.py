@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
@@ -45,7 +45,7 @@ class Event:
         if "granularity" in self.details:
             return "the grid went from granularity {from} to {granularity}".format_map(self.details)
         source = self.details.get("from")
-        count = len(self.details.get("streams", ()))
+        count = self.details.get("count", len(self.details.get("streams", ())))
         return _SENTENCES[self.kind].format(
             stream=self.stream,
             group=self.group,
@@ -53,6 +53,14 @@ class Event:
             streams=f"{count:,} stream{'s' * (count != 1)}",
             how=self.details.get("how"),
         )
+
+
+def without_streams(event: Event) -> Event:
+    """With the number of its group's streams in place of their list."""
+    streams = event.details.get("streams")
+    return (
+        replace(event, details={**event.details, "streams": (), "count": len(streams)}) if streams else event
+    )
 
 
 _SENTENCES = {

@@ -51,8 +51,8 @@ class Store:
         size = max(self.size, int(slots.max(initial=-1)) + 1)
         for name, column in self.columns.items():
             if size > len(self._arrays[name]):
-                # The spare half costs no memory until it is written to.
-                self._move(name, size + size // 2, lambda rows: rows)
+                # The spare rows cost no memory until they are written to.
+                self._move(name, max(size, self.size * 3 // 2), lambda rows: rows)
             # New rows are zero already, and are best left for the threads that fill them to touch first.
             self._arrays[name][slots[slots < self.size] if column.fill == 0 else slots] = column.fill
         self.size = size

@@ -7,6 +7,9 @@ by steps that rework the dict of its attributes.
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+import pyarrow as pa
+
 from streamkin.checkpoint.packing import instance
 from streamkin.store import Column
 
@@ -52,6 +55,21 @@ def _review_grouping(stored: Attributes) -> None:
         stored["grouping"] = instance("streamkin.engine.reviewer:Reviewer", parts)
 
 
+def _name_streams(stored: Attributes) -> None:
+    store, slots = stored["store"], np.flatnonzero(stored["table"].used)
+    ids = store["id"][slots].tolist()
+    stored["_names"] = pa.array(ids, pa.large_string() if ids and isinstance(ids[0], str) else None)
+    store.columns = {name: column for name, column in store.columns.items() if name != "id"}
+    del store._arrays["id"]
+    store.declare("name", Column(np.int32))
+    store["name"][slots] = np.arange(len(slots))
+
+
+def _halve_kin(stored: Attributes) -> None:
+    members = stored["members"]
+    members.convert("kin", members.columns["kin"]._replace(dtype=np.uint32), np.uint32)
+
+
 CHANGES = {
     2: Changes(
         steps={
@@ -61,7 +79,10 @@ CHANGES = {
                 renamed("_ready", "ready"),
                 renamed("_views", "views"),
                 added("scratch", lambda _: None),
+                _halve_kin,
             ],
+            "streamkin.shards.registry:Registry": [_name_streams],
+            "streamkin.engine.chronicle:Chronicle": [dropped("_listed")],
         },
         moved={},
     ),

@@ -33,6 +33,7 @@ from streamkin.results import (
     Snapshot,
 )
 from streamkin.shards import Shards, joined_rows, questions
+from streamkin.shards.questions import Rows
 from streamkin.times import Time, public_time, public_times
 
 
@@ -47,7 +48,8 @@ class Answers:
     def history(self) -> pa.Table:
         """The latest regroup's rows under its time, without the streams that had not reported by then."""
         rows, time = self.shards.rows(), self.coordinator.time if self.coordinator else math.nan
-        table = self._table({name: column[~np.isnan(rows["seen"])] for name, column in rows.items()})
+        seen = np.flatnonzero(~np.isnan(rows["seen"]))
+        table = self._table({name: column.take(seen) for name, column in rows.items()})
         return table.add_column(
             0, "time", public_times(np.full(len(table), time), not self.form or self.form.dated)
         )
@@ -82,7 +84,7 @@ class Answers:
         found = [
             Neighbour(id_, float(distance), int(group) if state == MEMBER else None)
             for id_, distance, group, state in zip(
-                rows["id"], rows["distance"], rows["group"], rows["state"], strict=True
+                rows["id"].to_pylist(), rows["distance"], rows["group"], rows["state"], strict=True
             )
             if id_ != stream and math.isfinite(distance)
         ]
@@ -149,11 +151,11 @@ class Answers:
     def _portrait(self, stream: StreamId) -> Array:
         return self.shards.ask_owner(questions.portrait, self._key(stream))
 
-    def _table(self, rows: dict[str, Array]) -> pa.Table:
+    def _table(self, rows: Rows) -> pa.Table:
         numbered, dated = (self.form.numbered, self.form.dated) if self.form else (False, True)
         table = pa.table(
             {
-                "stream": pa.array(rows["id"], pa.int64() if numbered else pa.string()),
+                "stream": rows["id"].cast(pa.int64() if numbered else pa.string()),
                 "group": pa.array(rows["group"], pa.int64(), mask=rows["state"] != MEMBER),
                 "state": pa.array(STATES).take(rows["state"]),
                 "score": pa.array(rows["score"].astype(np.float64).round(4), mask=np.isnan(rows["score"])),
@@ -171,7 +173,7 @@ class Answers:
             clarity = clarity_of(peers.sample, self.shards.model.ruler)
         return clarity._replace(unrelated=tuple(peers.ids[list(clarity.unrelated)].tolist()))
 
-    def _look_up(self, stream: StreamId) -> tuple[dict[str, Array], Profiles | None]:
+    def _look_up(self, stream: StreamId) -> tuple[Rows, Profiles | None]:
         numbered = self._numbered
         if isinstance(stream, numbers.Integral if numbered else str) and (
             not numbered or abs(int(stream)) < 2**63

@@ -7,11 +7,10 @@ import numpy as np
 
 from streamkin.engine.coordinator import Coordinator
 from streamkin.report.picture import Timeline
-from streamkin.results import NO_GROUP, Event
+from streamkin.results import NO_GROUP, Event, without_streams
 
 MOST_MOMENTS = 1000  # about one for each pixel of a chart
 MOST_EVENTS = 2000  # more than anyone reads; programs get them all as they happen
-MOST_LISTED = 2_000_000  # ids in the kept events of groups, which list their members
 
 
 class Chronicle:
@@ -19,7 +18,6 @@ class Chronicle:
         self.regroups = 0
         self._moments: list[tuple[float, dict[int, int]]] = []
         self._events: deque[Event] = deque()
-        self._listed = 0
         self._counts: Counter[str] = Counter()
 
     def note(self, events: Sequence[Event], coordinator: Coordinator) -> None:
@@ -55,11 +53,6 @@ class Chronicle:
 
     def _note_events(self, events: Sequence[Event]) -> None:
         self._counts.update(event.kind for event in events)
-        self._events.extend(events[-MOST_EVENTS:])
-        self._listed += sum(map(_listed, events[-MOST_EVENTS:]))
-        while len(self._events) > MOST_EVENTS or self._listed > MOST_LISTED:
-            self._listed -= _listed(self._events.popleft())
-
-
-def _listed(event: Event) -> int:
-    return len(event.details.get("streams", ()))
+        self._events.extend(map(without_streams, events[-MOST_EVENTS:]))
+        while len(self._events) > MOST_EVENTS:
+            self._events.popleft()

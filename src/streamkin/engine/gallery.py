@@ -89,7 +89,7 @@ def _fleet_map(peers: Peers) -> FleetMap:
     found = order[np.searchsorted(rows["key"], keys, sorter=order)]
     groups = np.where(rows["state"][found] == MEMBER, rows["group"][found], NO_GROUP)
     places = _flattened(principal(rows_of(cells, shards.model.ruler)), renumbered(groups))
-    return FleetMap(tuple(rows["id"][found]), groups, places)
+    return FleetMap(tuple(rows["id"].take(found).to_pylist()), groups, places)
 
 
 def _flattened(points: Array, labels: Array) -> Array:

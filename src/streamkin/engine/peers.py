@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Hashable
 from functools import cached_property
+from itertools import islice
 from weakref import WeakSet
 
 import numpy as np
@@ -10,8 +11,11 @@ from streamkin.compiled import Array
 from streamkin.engine.coordinator import Coordinator
 from streamkin.grouping.centres import Centres
 from streamkin.grouping.hubs import Hubs
+from streamkin.grouping.space import renumbered
 from streamkin.profiles import Profiles, mean_profiles
 from streamkin.results import MEMBER, Group, Snapshot
+from streamkin.shards.questions import Rows
+from streamkin.shards.sampling import lowest_keys
 
 TYPICAL = 5  # members shown for a group
 PORTRAITS = 4096  # in all; enough for steady bands, and for a map that shows the groups' shapes
@@ -57,7 +61,7 @@ class Peers:
         return self.coordinator.grouping.centres(self.sample, len(self.ids))
 
     @cached_property
-    def rows(self) -> dict[str, Array]:
+    def rows(self) -> Rows:
         return self.coordinator.shards.rows()
 
     @cached_property
@@ -99,23 +103,18 @@ class Memo:
         return self._kept[1]
 
 
-def groups_of(
-    rows: dict[str, Array], left: dict[int, int], unrelated: Container[int] = ()
-) -> tuple[Group, ...]:
-    members = np.flatnonzero(rows["state"] == MEMBER)
-    members = members[
-        np.lexsort((rows["key"][members], rows["score"][members].round(4), rows["group"][members]))
-    ]
-    ids, starts, sizes = np.unique(rows["group"][members], return_index=True, return_counts=True)
+def groups_of(rows: Rows, left: dict[int, int], unrelated: Container[int] = ()) -> tuple[Group, ...]:
+    labels = np.where(rows["state"] == MEMBER, rows["group"], -1).astype(np.int64)
+    sizes, places = np.bincount(labels + 1)[1:], renumbered(labels)
+    ids = np.flatnonzero(sizes).tolist()
+    # The typical members have the lowest scores as a snapshot rounds them, and then the lowest keys.
+    ranks = np.rint(np.fmin(rows["score"], 1000) * 1e4).astype(np.uint64) << 40 | rows["key"] >> 24
+    best = lowest_keys(ranks, places, len(ids), TYPICAL)
+    best = best[np.lexsort((ranks[best], places[best]))]
+    names = iter(rows["id"].take(best).to_pylist())
     return tuple(
-        Group(
-            id_,
-            size,
-            tuple(rows["id"][members[start : start + min(size, TYPICAL)]]),
-            left.get(id_),
-            id_ not in unrelated,
-        )
-        for id_, start, size in zip(ids.tolist(), starts.tolist(), sizes.tolist(), strict=True)
+        Group(id_, size, tuple(islice(names, min(size, TYPICAL))), left.get(id_), id_ not in unrelated)
+        for id_, size in zip(ids, sizes[ids].tolist(), strict=True)
     )
 
 

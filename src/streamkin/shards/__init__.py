@@ -23,6 +23,8 @@ from streamkin.shards.arrivals import Totals
 from streamkin.shards.hosts import Host, Local, owners_of, rows_by_owner
 from streamkin.shards.intake import NAMED
 from streamkin.shards.membership import NO_MOVES, Moves
+from streamkin.shards.questions import Rows
+from streamkin.shards.registry import joined_ids
 from streamkin.shards.sampling import lowest_keys
 from streamkin.shards.shard import Detail, Shard
 
@@ -99,7 +101,7 @@ class Shards:
             column[order] for column in (keys, labels, *_joined(self.host.run(Shard.details, wanted, False)))
         ]
 
-    def rows(self) -> dict[str, Array]:
+    def rows(self) -> Rows:
         """Of all streams."""
         return joined_rows(self.ask(questions.rows))
 
@@ -141,5 +143,10 @@ def joined_moves(parts: Sequence[Moves]) -> Moves:
     return Moves(*(column[order] for column in moves))
 
 
-def joined_rows(parts: Sequence[dict[str, Array]]) -> dict[str, Array]:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+def joined_rows(parts: Sequence[Rows]) -> Rows:
+    joins = {name: joined_ids if name == "id" else np.concatenate for name in parts[0]}
+    return (
+        parts[0]
+        if len(parts) == 1
+        else {name: join([part[name] for part in parts]) for name, join in joins.items()}
+    )

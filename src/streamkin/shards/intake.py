@@ -97,4 +97,5 @@ def _all_finite(channels: Sequence[Array]) -> bool:
     def check(start: int, stop: int) -> bool:
         return all(np.isfinite(values[start:stop]).all() for values in channels)
 
-    return all(in_parallel(check, len(channels[0]), len(channels) * len(channels[0]) // 3))
+    rows = len(channels[0]) if channels else 0
+    return all(in_parallel(check, rows, len(channels) * rows // 3))

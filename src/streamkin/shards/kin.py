@@ -20,7 +20,7 @@ NEW_KIN = 0.15  # unless its closest now are this far beyond chance, and as clos
 CALM = 0.6  # while its loneliness is above this, it keeps its kin and learns nothing
 
 COLUMNS = {
-    "kin": Column(np.uint64, 0, (KIN,)),  # their keys
+    "kin": Column(np.uint32, 0, (KIN,)),  # the low halves of their keys, which tell a few landmarks apart
     "chosen": Column(np.int64, -1),  # the tick at which they were
     "bond": Column(np.float32, np.nan),  # its usual correlation with them, on later ticks than chose them
     "lonely": Column(np.float32),  # 1 is the line
@@ -49,12 +49,13 @@ class Landmarks(NamedTuple):
         return plain._replace(chance=float(chance), climate=float(climate))
 
     def closest(self, keys: Array, wiggles: Array) -> tuple[Array, Array]:
-        """The keys of each stream's closest landmarks, and its mean correlation with them."""
+        """Each stream's closest landmarks, and its mean correlation with them."""
         return _closest(wiggles @ self.wiggles.T, keys, self.keys, self.calm)
 
     def bonds(self, wiggles: Array, kin: Array) -> Array:
         """Each stream's mean correlation with its kin, or NaN where none is a landmark any more."""
-        return _bonds(wiggles, kin, self.keys, self.wiggles)
+        order = (tags := self.keys.astype(np.uint32)).argsort(kind="stable")
+        return _bonds(wiggles, kin, tags[order], order, self.wiggles)
 
 
 def check(
@@ -88,7 +89,7 @@ def forget(members: Store, slots: Array) -> None:
 
 @kernel
 def _closest(cosines: Array, keys: Array, landmarks: Array, calm: Array) -> tuple[Array, Array]:
-    kin, means, best = np.zeros((len(keys), KIN), np.uint64), np.empty(len(keys)), np.empty(KIN, np.float32)
+    kin, means, best = np.zeros((len(keys), KIN), np.uint32), np.empty(len(keys)), np.empty(KIN, np.float32)
     count = max(1, min(KIN, len(landmarks) // 3))
     for row in range(len(keys)):
         best[:] = -1
@@ -103,7 +104,7 @@ def _closest(cosines: Array, keys: Array, landmarks: Array, calm: Array) -> tupl
 
 
 @kernel
-def _bonds(wiggles: Array, kin: Array, keys: Array, landmarks: Array) -> Array:
+def _bonds(wiggles: Array, kin: Array, keys: Array, order: Array, landmarks: Array) -> Array:
     out = np.empty(len(wiggles))
     for row in range(len(wiggles)):
         total, count = np.float32(0), 0
@@ -117,6 +118,6 @@ def _bonds(wiggles: Array, kin: Array, keys: Array, landmarks: Array) -> Array:
             if keys[place] == kin[row, which]:
                 count += 1
                 for cell in range(wiggles.shape[1]):
-                    total += wiggles[row, cell] * landmarks[place, cell]
+                    total += wiggles[row, cell] * landmarks[order[place], cell]
         out[row] = total / count
     return out

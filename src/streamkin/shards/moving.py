@@ -28,10 +28,10 @@ def _copy(source: Shard, slots: Array, target: Shard) -> None:
     if source.views and not target.views:
         target.views = [View(view.model, Store(view.state.columns), view.now) for view in source.views]
         target.view = target.views[-1]
-    new = target.registry.table.add(source.registry.table.keys[slots])
+    new = target.registry.enrol(source.registry.table.keys[slots], source.registry.names(slots))
+    target.clean(new)
     for old, store in zip(_stores(source), _stores(target), strict=True):
-        store.reset(new)
-        for name in store.columns:
+        for name in store.columns.keys() - {"name"}:  # its id has a new place
             store[name][new] = old[name][slots]
     places = np.full(source.members.size, -1, np.int32)
     places[slots] = new

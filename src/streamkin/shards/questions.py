@@ -1,7 +1,7 @@
 """What users ask of a shard. Nothing here changes it."""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,15 +14,18 @@ from streamkin.results import Segment
 from streamkin.shards.judging import in_blocks
 from streamkin.shards.shard import Shard
 
+Rows = dict[str, Any]
+"""Columns by name. That of the ids is Arrow's, and the others NumPy's."""
 
-def rows(shard: Shard, slots: Array | None = None) -> dict[str, Array]:
+
+def rows(shard: Shard, slots: Array | None = None) -> Rows:
     slots = np.flatnonzero(shard.registry.table.used) if slots is None else slots
     names = ("state", "group", "score", "since", "lonely", "seen")
     columns = {name: shard.members[name][slots] for name in names}
-    return {"id": shard.registry.store["id"][slots], "key": shard.registry.table.keys[slots], **columns}
+    return {"id": shard.registry.names(slots), "key": shard.registry.table.keys[slots], **columns}
 
 
-def look_up(shard: Shard, key: Array) -> tuple[dict[str, Array], Profiles | None] | None:
+def look_up(shard: Shard, key: Array) -> tuple[Rows, Profiles | None] | None:
     """One stream's row, and its profile if it has one."""
     slots = shard.registry.table.find(key)
     if slots[0] < 0:
@@ -45,7 +48,7 @@ def segments(shard: Shard, key: Array, ticks: Sequence[int]) -> list[Segment]:
     return segments_of(view.model, view.state, slot, view.now, ticks)
 
 
-def nearest(shard: Shard, profile: Array, count: int) -> dict[str, Array]:
+def nearest(shard: Shard, profile: Array, count: int) -> Rows:
     slots, distance = shard.ready, np.empty(len(shard.ready))
 
     def measure(block: slice) -> None:

@@ -1,5 +1,7 @@
 """The streams of one shard: their ids, their slots, and when each last reported."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
@@ -14,24 +16,32 @@ class Registry:
         self.table = KeyTable()
         self.store = Store(
             {
-                "id": Column(object, None),
+                "name": Column(np.int32),  # where its id is among the names
                 "last": Column(np.float64, -np.inf),  # its latest reading's time
                 "heard": Column(np.float64, -np.inf),  # where the fleet was when it last reported
             }
         )
+        self._names = pa.nulls(0)  # as Python objects they would take three times the room
 
     def enrol(self, keys: Array, ids: pa.Array) -> Array:
-        slots = self.table.add(keys)
+        slots, first = self.table.add(keys), len(self._names)
         self.store.reset(slots)
-        self.store["id"][slots] = ids.to_pylist()
+        self.store["name"][slots] = first + np.arange(len(slots))
+        numbered = pa.types.is_integer(getattr(ids.type, "value_type", ids.type))
+        self._names = joined_ids([self._names, ids.cast(pa.int64() if numbered else pa.large_string())])
         return slots
 
     def release(self, slots: Array) -> None:
         self.table.remove(slots)
         self.store.reset(slots)
+        kept = np.flatnonzero(self.table.used)
+        self._names, self.store["name"][kept] = self.names(kept), np.arange(len(kept))
+
+    def names(self, slots: Array) -> pa.Array:
+        return self._names.take(self.store["name"][slots])
 
     def ids(self, slots: Array) -> list[StreamId]:
-        ids: list[StreamId] = self.store["id"][slots].tolist()
+        ids: list[StreamId] = self.names(slots).to_pylist()
         return ids
 
     def latest(self, since: float) -> Array:
@@ -46,6 +56,11 @@ class Registry:
     def stamp(self, batch: Batch, lead: float) -> None:
         raise_to_latest(self.store["last"], batch)
         raise_to_latest(self.store["heard"], batch, lead)
+
+
+def joined_ids(parts: Sequence[pa.Array]) -> pa.Array:
+    """Where there are none yet, their type is not known either."""
+    return pa.concat_arrays([part for part in parts if len(part)] or parts[:1])
 
 
 def raise_to_latest(column: Array, batch: Batch, least: float = -np.inf) -> None:

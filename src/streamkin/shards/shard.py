@@ -63,7 +63,7 @@ class Shard:
         if len(new := newcomers(keys, slots)):
             for view in self.views:
                 view.state.check_room(int(self.registry.table.used.sum()) + len(new))
-            self._clean(self.registry.enrol(keys[new], readings.streams.take(new)))
+            self.clean(self.registry.enrol(keys[new], readings.streams.take(new)))
             slots = self.registry.table.find(keys)
         return self.intake.usable(slots, readings)
 
@@ -100,7 +100,7 @@ class Shard:
                 self.members[name][silent] = value
         if len(gone):
             retired = self._leaving(gone)
-            self._clean(gone)
+            self.clean(gone)
             lasts = self.registry.store["last"][gone]
             self.registry.release(gone[lasts < ages.now])  # the others will be back
         return stale, retired, self.census(next_id)
@@ -147,7 +147,7 @@ class Shard:
 
         if (moves := membership.assign(self.members, self.ready, judged, verdict, time)) is NO_MOVES:
             return moves
-        return moves._replace(streams=self.registry.store["id"][moves.streams])
+        return moves._replace(streams=self._ids(moves.streams))
 
     def rename(self, old: Array, new: Array) -> Moves:
         """Give the groups other ids, and return the place of every ready stream."""
@@ -209,10 +209,14 @@ class Shard:
     def _groups(self) -> Array:
         return np.where(self.members["state"] == MEMBER, self.members["group"], NO_GROUP)
 
+    def _ids(self, slots: Array) -> Array:
+        return np.fromiter(self.registry.ids(slots), object)
+
     def _leaving(self, slots: Array) -> Moves:
         state, group, score = (self.members[name][slots] for name in ("state", "group", "score"))
-        return Moves(self.registry.store["id"][slots], state, group, np.full(len(slots), NO_GROUP), score)
+        return Moves(self._ids(slots), state, group, np.full(len(slots), NO_GROUP), score)
 
-    def _clean(self, slots: Array) -> None:
+    def clean(self, slots: Array) -> None:
+        """Start these slots afresh, but for the registry."""
         for store in (self.members, *(view.state for view in self.views)):
             store.reset(slots)

@@ -10,13 +10,13 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 import httpx
 
 from streamkin.errors import InputError
 from streamkin.history import Record
+from streamkin.results import without_streams
 from streamkin.runner import Runner
 from streamkin.sinks.forms import FORMS
 from streamkin.threads import beside
@@ -115,10 +115,7 @@ def _lessened(records: list[Record]) -> list[Record]:
     if len(records) > 1:
         return records[: len(records) // 2]
     id_, event = records[0]
-    streams = event.details.get("streams")
-    if not streams:
-        return records
-    return [Record(id_, replace(event, details={**event.details, "streams": [], "count": len(streams)}))]
+    return [Record(id_, without_streams(event))]
 
 
 def _checked(url: str, name: str) -> httpx.URL:
