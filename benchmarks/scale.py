@@ -1,6 +1,7 @@
 """What a steady fleet costs its coordinator as it grows, and a tick on Dask beside a local one.
 
     python -m benchmarks.scale [trend|trend-256|density] [STREAMS[/SHARDS] ...]
+    python -m benchmarks.scale parquet
 
 Dask has two workers on loopback. Each figure is a mean over the ticks from one checkpoint of the shards to
 the next, and at least a window. Each tick has a regroup. The coordinator's times are the CPU's, with its
@@ -9,16 +10,20 @@ client's thread, and its bytes are those of all calls and answers.
 
 import itertools
 import sys
+import tempfile
 import threading
 import time
+import timeit
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
 from unittest import mock
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from distributed import Client, LocalCluster
 from rich.console import Console
 from rich.table import Table
@@ -113,21 +118,42 @@ def run(name: str, streams: int, **place: Any) -> dict[str, float]:
     return {key: value / count for key, value in spent.items()}
 
 
-def main(name: str = "trend", *sizes: str) -> None:
+def ticking(client: Client, name: str, sizes: Sequence[str]) -> Table:
     jobs = (f"{job.title()} {unit}" for _, _, job in JOBS for unit in ("ms", "KB"))
     table = Table("Streams", "Shards", "Events", *jobs, "Dask tick ms", "Local tick ms")
+    for size in sizes or FLEETS[name][2].split():
+        streams, shards, *_ = *map(int, size.split("/")), 2
+        local, dask = run(name, streams), run(name, streams, client=client, shards=shards)
+        cells = [f"{streams:,}", f"{shards}", f"{dask['events']:.1f}"]
+        for _, _, job in JOBS:
+            cells += [f"{dask[f'{job} s'] * 1e3:.1f}", f"{dask[f'{job} bytes'] / 1e3:,.0f}"]
+        table.add_row(*cells, f"{dask['s'] * 1e3:.1f}", f"{local['s'] * 1e3:.1f}")
+    return table
+
+
+def partitioned(client: Client) -> Table:
+    """One answer from 40 million readings of 100,000 streams, in 20 files. The better of two runs."""
+    table, ticks = Table("Method", "Dask s", "Coordinator MB", "Local s"), ticks_of("density", 100_000)
+    with tempfile.TemporaryDirectory() as folder:
+        for number in range(20):
+            rows = pa.concat_tables(map(pa.table, itertools.islice(ticks, 20)))
+            pq.write_table(rows, f"{folder}/{number:02}.parquet")
+        work = partial(sk.cluster, folder, sk.Density())
+        found, local = work(client=client), work()
+        assert found.to_arrow() == local.to_arrow()
+        dask, here = (
+            min(timeit.repeat(partial(work, client=each), number=1, repeat=2)) for each in (client, None)
+        )
+    table.add_row("Density", f"{dask:.2f}", f"{found._witness.shards.host.traffic / 1e6:.0f}", f"{here:.2f}")
+    return table
+
+
+def main(name: str = "trend", *sizes: str) -> None:
     with (
         LocalCluster(n_workers=2, **LOOPBACK) as cluster,
         Client(cluster.scheduler_address, direct_to_workers=True) as client,
     ):
-        for size in sizes or FLEETS[name][2].split():
-            streams, shards, *_ = *map(int, size.split("/")), 2
-            local, dask = run(name, streams), run(name, streams, client=client, shards=shards)
-            cells = [f"{streams:,}", f"{shards}", f"{dask['events']:.1f}"]
-            for _, _, job in JOBS:
-                cells += [f"{dask[f'{job} s'] * 1e3:.1f}", f"{dask[f'{job} bytes'] / 1e3:,.0f}"]
-            table.add_row(*cells, f"{dask['s'] * 1e3:.1f}", f"{local['s'] * 1e3:.1f}")
-    Console(width=160).print(table)
+        Console(width=160).print(partitioned(client) if name == "parquet" else ticking(client, name, sizes))
 
 
 if __name__ == "__main__":

@@ -1,16 +1,7 @@
 import pytest
 from distributed import Client, LocalCluster
 
-LOOPBACK = {
-    "processes": True,
-    "threads_per_worker": 1,
-    "host": "127.0.0.1",
-    "protocol": "tcp://",
-    "scheduler_port": 0,
-    "dashboard_address": "127.0.0.1:0",
-    "worker_dashboard_address": None,
-    "memory_limit": 0,
-}
+from benchmarks.scale import LOOPBACK
 
 
 @pytest.fixture(scope="package")
