@@ -84,7 +84,8 @@ def test_workers_give_the_same_events_even_if_one_is_killed(client, workers, cap
     assert caplog.text.count("is being restored") >= 2
 
 
-def test_readings_in_flight_count_once(client):
+def test_readings_in_flight_count_once(client, monkeypatch):
+    monkeypatch.setattr("streamkin.inputs.reshape.CHUNK_ROWS", 15)
     fleet = fleet_of(TIDES, client=client)
     events = follow(fleet, TIDES, [(0, 70), (70, 71), (71, 72)])  # ticks, whose ids are sent only once
     doom(client, calls=2)  # the first asks for room, and the second brings the readings

@@ -83,8 +83,7 @@ class Live:
         """Take all of the readings, or raise an InputError and take none."""
         form = self.form or next((Form.of(readings) for readings in chunks if len(readings)), None)
         if form is None:
-            for readings in chunks:  # their dropped rows still count
-                self._hold(readings)
+            self._hold(chunks)  # their dropped rows still count
             return
         if self.form is None:
             self.settings.check(form)
@@ -94,8 +93,7 @@ class Live:
             return
         self.shards.check_room(chunks)
         self.form = form
-        for readings in chunks:
-            self._hold(readings)
+        self._hold(chunks)
 
     def advance(self) -> Iterator[list[Event]]:
         """Run each regroup that the readings so far have made due, and yield its events."""
@@ -157,8 +155,7 @@ class Live:
         shards, needed = self.shards, self.needed
         shards.tell(opening.remember)
         try:
-            for readings in chunks:
-                self._hold(readings)
+            self._hold(chunks)
             until = first_stretch(shards, self.settings.method.first_readings)
             model = None if until is None else first_model(shards, self.settings, form, until)
         except InputError:
@@ -179,15 +176,16 @@ class Live:
         self.coordinator = Coordinator(self.shards, clock, self.settings.grouping, self.settings.sensitivity)
         self.needed = 0
 
-    def _hold(self, readings: Readings) -> None:
+    def _hold(self, chunks: Sequence[Readings]) -> None:
         if self.coordinator:
             clock = self.coordinator.clock
-            ticks = self.shards.route(arrivals.hold, readings, clock.lead, clock.oldest, clock.timing.tick)
+            ticks = self.shards.route(arrivals.hold, chunks, clock.lead, clock.oldest, clock.timing.tick)
             clock.occupy(chain(*ticks))
         else:
-            self.shards.route(arrivals.hold, readings, -math.inf, -math.inf, None)
-        votes = np.count_nonzero(readings.times >= self.due)
-        self.needed -= int(votes + (HURRY - 1) * np.count_nonzero(readings.times > self.overdue))
+            self.shards.route(arrivals.hold, chunks, -math.inf, -math.inf, None)
+        for readings in chunks:
+            votes = np.count_nonzero(readings.times >= self.due)
+            self.needed -= int(votes + (HURRY - 1) * np.count_nonzero(readings.times > self.overdue))
 
     def _catch_up(self, coordinator: Coordinator) -> Iterator[list[Event]]:
         clock = coordinator.clock

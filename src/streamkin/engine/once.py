@@ -66,7 +66,7 @@ def _passed(
 
         rounds = deal(shards.host, dataset.files, call, args)
     else:
-        rounds = ((len(readings), shards.route(call, readings, *args)) for readings in dataset)
+        rounds = ((len(readings), shards.route(call, [readings], *args)) for readings in dataset)
     for rows, answers in rounds:
         yield from answers
         on_read(rows)

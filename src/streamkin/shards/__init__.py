@@ -52,10 +52,10 @@ class Shards:
         return self.host.run(call, {int(self._owners(key)[0]): (key, *args)}, False)[0]
 
     def route(
-        self, call: Callable[[Shard, Array, Readings, *Args], T], readings: Readings, *args: *Args
+        self, call: Callable[[Shard, Array, Readings, *Args], T], chunks: Sequence[Readings], *args: *Args
     ) -> list[T]:
         """Tell each shard of the readings that fall to it, and of their keys."""
-        return self.host.route(call, readings, args)
+        return self.host.route(call, chunks, args)
 
     def check_room(self, chunks: Sequence[Readings]) -> None:
         """Refuse readings of more new streams than fit, before any shard has taken any of them."""

@@ -1,6 +1,6 @@
 """Where shards live. Whatever the host, a shard runs the same code."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -25,8 +25,8 @@ class Host(Protocol):
     def run(self, call: Callable[..., T], args: Mapping[int, tuple[Any, ...]], changes: bool) -> list[T]:
         """`call(shard, *args[number])` for each shard that `args` numbers, in that order."""
 
-    def route(self, call: Callable[..., T], readings: Readings, args: tuple[Any, ...]) -> list[T]:
-        """`call(shard, keys, readings, *args)` for each shard, with the readings that fall to it."""
+    def route(self, call: Callable[..., T], chunks: Sequence[Readings], args: tuple[Any, ...]) -> list[T]:
+        """`call(shard, keys, readings, *args)` for each chunk and shard, with the rows that fall to it."""
 
     def close(self) -> None:
         """Let go of what the shards hold outside this process."""
@@ -52,9 +52,12 @@ class Local:
     def run(self, call: Callable[..., T], args: Mapping[int, tuple[Any, ...]], changes: bool) -> list[T]:
         return [call(self.shards[number], *own) for number, own in args.items()]
 
-    def route(self, call: Callable[..., T], readings: Readings, args: tuple[Any, ...]) -> list[T]:
-        parts = zip(self.shards, parts_of(readings, len(self.shards)), strict=True)
-        return [call(shard, *part, *args) for shard, part in parts]
+    def route(self, call: Callable[..., T], chunks: Sequence[Readings], args: tuple[Any, ...]) -> list[T]:
+        return [
+            call(shard, *part, *args)
+            for readings in chunks
+            for shard, part in zip(self.shards, parts_of(readings, len(self.shards)), strict=True)
+        ]
 
     def close(self) -> None:
         pass

@@ -6,7 +6,7 @@ and then gets the call that was in flight: whatever the lost one had done with i
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -60,8 +60,8 @@ class Remote:
             raise
         return [unpacked(answer) for answer in answers]
 
-    def route(self, call: Callable[..., T], readings: Readings, args: tuple[Any, ...]) -> list[T]:
-        return self._router.route(self, call, readings, args)
+    def route(self, call: Callable[..., T], chunks: Sequence[Readings], args: tuple[Any, ...]) -> list[T]:
+        return self._router.route(self, call, chunks, args)
 
     def as_stored(self) -> Stored:
         """The shards go to the spool one by one, and are read from there."""

@@ -38,8 +38,8 @@ class View:
 class Shard:
     view: View
     """Set by `start`."""
-    last_ids: tuple[Array, Any]
-    """On a Dask worker, the keys and ids of the last readings, which need not be sent again."""
+    last_ids: list[tuple[Array, Any]]
+    """On a Dask worker, the keys and ids of each chunk of the last readings, which need not be sent again."""
 
     def __init__(self) -> None:
         self.registry = Registry()
