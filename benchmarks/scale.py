@@ -3,9 +3,9 @@
     python -m benchmarks.scale [trend|trend-256|density] [STREAMS[/SHARDS] ...]
     python -m benchmarks.scale parquet
 
-Dask has two workers on loopback. Each figure is a mean over the ticks from one checkpoint of the shards to
-the next, and at least a window. Each tick has a regroup. The coordinator's times are the CPU's, with its
-client's thread, and its bytes are those of all calls and answers.
+Dask has two workers on loopback. A tick's figures are means over a window of ticks, each with its regroup.
+The coordinator's times are the CPU's, with its client's thread, and its bytes are all calls and answers.
+A checkpoint of the shards is left out of them, and given with the number of ticks from one to the next.
 """
 
 import itertools
@@ -15,8 +15,8 @@ import threading
 import time
 import timeit
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 from unittest import mock
@@ -34,11 +34,11 @@ from streamkin.shards.remote import Remote
 
 GROUPS = 10
 FLEETS = {  # how to make each, its window, and the sizes to try
-    "trend": (partial(sk.Fleet, sk.Trend(30)), 30, "10000 100000 500000 2000000 100000/8 100000/32"),
+    "trend": (partial(sk.Fleet, sk.Trend(30)), 30, "10000 100000 2000000 100000/8 100000/32"),
     "trend-256": (partial(sk.Fleet, sk.Trend(256)), 256, "100000"),
     "density": (partial(sk.Fleet, sk.Density(16), every=1), 32, "10000 100000"),
 }
-JOBS = [(sk.Fleet, "update", "regroup"), (Live, "receive", "routing"), (Remote, "_checkpoint", "checkpoints")]
+JOBS = [(sk.Fleet, "update", "regroup"), (Live, "receive", "routing"), (Remote, "as_stored", "checkpoint")]
 LOOPBACK = {
     "processes": True,
     "threads_per_worker": 1,
@@ -96,38 +96,60 @@ class Meter:
         self._last = now
 
 
-def run(name: str, streams: int, **place: Any) -> dict[str, float]:
-    """For a tick: its seconds and events, and on Dask what each of the coordinator's jobs took."""
+@contextmanager
+def steady(
+    name: str, streams: int, **place: Any
+) -> Iterator[tuple[sk.Fleet, Callable[[], tuple[float, int]]]]:
+    """A fleet that has its groups, and what runs a window of ticks: it returns their mean time and events."""
     make, window, _ = FLEETS[name]
-    spent, ticks, count = Counter[str](), ticks_of(name, streams), 0
-    with make(**place) as fleet, ExitStack() as watching:
-        for _ in range(window + 10):
-            fleet.update(next(ticks))
-        if isinstance(host := fleet._live.shards.host, Remote):
-            host.as_stored()
-            meter = Meter(host)
-            spent = meter.spent
-            for job in JOBS:
-                watching.enter_context(meter.watch(*job))
-        while count < window or (place and not spent["checkpoints bytes"]):
-            batch, start = next(ticks), time.perf_counter()
-            spent["events"] += len(fleet.update(batch))
-            spent["s"] += time.perf_counter() - start
-            count += 1
+    ticks = ticks_of(name, streams)
+
+    def go_on() -> tuple[float, int]:
+        seconds, events = 0.0, 0
+        for batch in itertools.islice(ticks, window):
+            start = time.perf_counter()
+            events += len(fleet.update(batch))
+            seconds += time.perf_counter() - start
+        return seconds / window, events
+
+    with make(**place) as fleet:
+        for batch in itertools.islice(ticks, window + 10):
+            fleet.update(batch)
+        yield fleet, go_on
         assert len(fleet._live.coordinator.standing()[0]) == GROUPS, "a fast wrong answer does not count"
-    return {key: value / count for key, value in spent.items()}
+
+
+def on_dask(name: str, streams: int, client: Client, shards: int) -> dict[str, str]:
+    with steady(name, streams, client=client, shards=shards) as (fleet, go_on), ExitStack() as watching:
+        host, window = fleet._live.shards.host, FLEETS[name][1]
+        meter, host.endless = Meter(host), False
+        for job in JOBS:
+            watching.enter_context(meter.watch(*job))
+        pause = timeit.timeit(host.as_stored, number=1)
+        room, (seconds, events), spent = host._spool.room, go_on(), meter.spent
+        between = window * room / (room - host._spool.room)
+    cells = {"Events": f"{events}"}
+    for job in "regroup", "routing":
+        cells[f"{job.title()} ms"] = f"{spent[f'{job} s'] * 1e3 / window:.1f}"
+        cells[f"{job.title()} KB"] = f"{spent[f'{job} bytes'] / 1e3 / window:,.0f}"
+    cells["Checkpoint"] = f"{spent['checkpoint bytes'] / 1e6:,.0f} MB, {pause:.2f} s, every {between:.0f}"
+    return cells | {"Dask tick ms": f"{seconds * 1e3:.1f}"}
 
 
 def ticking(client: Client, name: str, sizes: Sequence[str]) -> Table:
-    jobs = (f"{job.title()} {unit}" for _, _, job in JOBS for unit in ("ms", "KB"))
-    table = Table("Streams", "Shards", "Events", *jobs, "Dask tick ms", "Local tick ms")
+    rows = []
     for size in sizes or FLEETS[name][2].split():
         streams, shards, *_ = *map(int, size.split("/")), 2
-        local, dask = run(name, streams), run(name, streams, client=client, shards=shards)
-        cells = [f"{streams:,}", f"{shards}", f"{dask['events']:.1f}"]
-        for _, _, job in JOBS:
-            cells += [f"{dask[f'{job} s'] * 1e3:.1f}", f"{dask[f'{job} bytes'] / 1e3:,.0f}"]
-        table.add_row(*cells, f"{dask['s'] * 1e3:.1f}", f"{local['s'] * 1e3:.1f}")
+        with steady(name, streams) as (_, go_on):
+            local = {"Local tick ms": f"{go_on()[0] * 1e3:.1f}"}
+        rows.append(
+            {"Streams": f"{streams:,}", "Shards": f"{shards}"}
+            | on_dask(name, streams, client, shards)
+            | local
+        )
+    table = Table(*rows[0])
+    for row in rows:
+        table.add_row(*row.values())
     return table
 
 

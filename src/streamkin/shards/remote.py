@@ -44,7 +44,7 @@ class Remote:
 
     def run(self, call: Callable[..., T], args: Mapping[int, tuple[Any, ...]], changes: bool) -> list[T]:
         try:
-            if changes and self.endless and self._spool.overgrown:
+            if changes and self.endless and self._spool.room < 0:
                 self._checkpoint()
             answers = self._answers(call, args)
             if changes:

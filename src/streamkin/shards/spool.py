@@ -10,6 +10,7 @@ from typing import Any
 from streamkin.checkpoint import frames
 
 LEAST_LOG = 32 << 20  # bytes: a shorter log is replayed in a second or two, however small the shards
+LOG_LENGTH = 4  # times the shards' size: their checkpoints then cost less than sending them their readings
 CALL_BYTES = 64 << 10  # the least that a call counts for, since a small one may still be much work
 
 
@@ -21,15 +22,11 @@ class Spool:
         weakref.finalize(self, self._file.close)
         self._checkpoints = [self._write(frame) for frame in checkpoints]
         self._calls: list[list[tuple[Callable[..., Any], slice]]] = [[] for _ in self._checkpoints]
-        self._room = max(LEAST_LOG, self._checkpoints[-1].stop)
+        self.room = max(LEAST_LOG, LOG_LENGTH * self._checkpoints[-1].stop)
+        """The bytes that the log may still grow by, before a new checkpoint is due."""
 
     def __len__(self) -> int:
         return len(self._checkpoints)
-
-    @property
-    def overgrown(self) -> bool:
-        """Whether the log has outgrown the shards."""
-        return self._room < 0
 
     def log(self, call: Callable[..., Any], args: Mapping[int, tuple[Any, ...]]) -> None:
         """The call itself stays in memory: nothing on disk names code."""
@@ -37,7 +34,7 @@ class Spool:
         spans = {key: self._write(frames.dumps(own)) for key, own in distinct.items()}
         for number, own in args.items():
             self._calls[number].append((call, spans[id(own)]))
-        self._room -= max(CALL_BYTES, sum(span.stop - span.start for span in spans.values()))
+        self.room -= max(CALL_BYTES, sum(span.stop - span.start for span in spans.values()))
 
     def checkpoint(self, number: int) -> memoryview:
         return self._mapped()[self._checkpoints[number]]
