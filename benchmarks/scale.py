@@ -21,6 +21,7 @@ from functools import partial
 from typing import Any
 from unittest import mock
 
+import dask.config
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -29,7 +30,7 @@ from rich.console import Console
 from rich.table import Table
 
 import streamkin as sk
-from streamkin.engine.live import Live
+import streamkin.fleet
 from streamkin.shards.remote import Remote
 
 GROUPS = 10
@@ -38,7 +39,11 @@ FLEETS = {  # how to make each, its window, and the sizes to try
     "trend-256": (partial(sk.Fleet, sk.Trend(256)), 256, "100000"),
     "density": (partial(sk.Fleet, sk.Density(16), every=1), 32, "10000 100000"),
 }
-JOBS = [(sk.Fleet, "update", "regroup"), (Live, "receive", "routing"), (Remote, "as_stored", "checkpoint")]
+JOBS = [
+    (sk.Fleet, "update", "routing"),
+    (streamkin.fleet, "_all", "regroup"),  # all that follows: the clock's vote, absorbing and grouping
+    (Remote, "as_stored", "checkpoint"),
+]
 LOOPBACK = {
     "processes": True,
     "threads_per_worker": 1,
@@ -73,7 +78,7 @@ class Meter:
         self._clocks = time.CLOCK_THREAD_CPUTIME_ID, host.client.sync(clock_of_thread)
         self._jobs, self._last = ["idle"], self._now()
 
-    def watch(self, kind: type, name: str, job: str) -> Any:
+    def watch(self, kind: object, name: str, job: str) -> Any:
         method = getattr(kind, name)
 
         def metered(*args: Any) -> Any:
@@ -163,15 +168,16 @@ def partitioned(client: Client) -> Table:
         work = partial(sk.cluster, folder, sk.Density())
         found, local = work(client=client), work()
         assert found.to_arrow() == local.to_arrow()
-        dask, here = (
+        there, here = (
             min(timeit.repeat(partial(work, client=each), number=1, repeat=2)) for each in (client, None)
         )
-    table.add_row("Density", f"{dask:.2f}", f"{found._witness.shards.host.traffic / 1e6:.0f}", f"{here:.2f}")
+    table.add_row("Density", f"{there:.2f}", f"{found._witness.shards.host.traffic / 1e6:.0f}", f"{here:.2f}")
     return table
 
 
 def main(name: str = "trend", *sizes: str) -> None:
     with (
+        dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}),
         LocalCluster(n_workers=2, **LOOPBACK) as cluster,
         Client(cluster.scheduler_address, direct_to_workers=True) as client,
     ):

@@ -66,6 +66,15 @@ def test_shards_give_the_same_events(world):
     assert fleet.explain("b2") == snapshot.explain("b2")
 
 
+def test_shards_give_the_same_events_where_one_has_most_of_a_sample(world, monkeypatch):
+    monkeypatch.setattr("streamkin.shards.LUCK", 0)
+    streams = world.fleet(80, a=900, b=800)
+    world.turn(streams, ["a0"], "b", 40)
+    whole, cut = (sk.Fleet(world.method(), every=16, shards=shards) for shards in (1, 3))
+    assert cut.update(table(streams)) == whole.update(table(streams)) != []
+    assert cut.snapshot().to_arrow() == whole.snapshot().to_arrow()
+
+
 def test_shards_fix_the_same_grid_for_more_streams_than_they_report_on():
     draw, count = chance("many"), 12_000
     levels = np.where(np.arange(count) < 9, 100.0 * np.arange(count), 0)

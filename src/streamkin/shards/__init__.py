@@ -31,6 +31,8 @@ from streamkin.shards.shard import Detail, Shard
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
 
+LUCK = 4  # deviations: a shard hardly ever has more of a sample than this beyond its usual share
+
 
 class Shards:
     model: Model
@@ -92,9 +94,9 @@ class Shards:
         if len(self.host) == 1:
             return self.ask(Shard.sample, ids, quota, detail)[0]
         # The keys come first, so that only the streams that make the sample send their details.
-        keys, labels = _joined(self.ask(Shard.sample, ids, quota, "nothing"))
-        rows = np.sort(lowest_keys(keys, labels, len(ids) + 1, quota))
-        keys, labels, owners = keys[rows], labels[rows], self._owners(keys[rows])
+        usual = quota / len(self.host)
+        keys, labels = self._lowest(ids, quota, min(quota, int(usual + LUCK * usual**0.5 + LUCK)))
+        owners = self._owners(keys)
         wanted = {number: (keys[owners == number], detail) for number in range(len(self.host))}
         order = np.argsort(keys)
         return [
@@ -121,6 +123,14 @@ class Shards:
                 for reason in sorted(reasons)
             },
         )
+
+    def _lowest(self, ids: Array, quota: int, share: int) -> tuple[Array, Array]:
+        """A sample's keys and labels, shard by shard. Each offers its `share`, unless that is too few."""
+        keys, labels = _joined(self.ask(Shard.sample, ids, share, "nothing"))
+        rows = np.sort(lowest_keys(keys, labels, len(ids) + 1, quota))
+        keys, labels = keys[rows], labels[rows]
+        taken = np.bincount(labels * len(self.host) + self._owners(keys).astype(np.int64))
+        return self._lowest(ids, quota, quota) if share < quota and share in taken else (keys, labels)
 
     def _owners(self, keys: Array) -> Array:
         return owners_of(keys, len(self.host))
