@@ -84,13 +84,16 @@ def test_workers_give_the_same_events_even_if_one_is_killed(client, workers, cap
     assert caplog.text.count("is being restored") >= 2
 
 
-def test_readings_in_flight_count_once(client, monkeypatch):
+def test_readings_in_flight_count_once_and_the_new_worker_gets_a_shard(client, monkeypatch, tmp_path):
     monkeypatch.setattr("streamkin.inputs.reshape.CHUNK_ROWS", 15)
     fleet = fleet_of(TIDES, client=client)
     events = follow(fleet, TIDES, [(0, 70), (70, 71), (71, 72)])  # ticks, whose ids are sent only once
     doom(client, calls=2)  # the first asks for room, and the second brings the readings
     assert events + follow(fleet, TIDES, [(72, 73), (73, 200)]) == locally(TIDES)[1]
+    client.wait_for_workers(2, 60)
+    fleet.save(tmp_path / "fleet")
     assert fleet.snapshot().counts == locally(TIDES)[0].snapshot().counts
+    eventually(lambda: actors(client) == [1, 1], 10)
 
 
 @WORLDS
