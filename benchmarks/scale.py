@@ -31,7 +31,7 @@ from rich.table import Table
 
 import streamkin as sk
 import streamkin.fleet
-from streamkin.shards.remote import Remote
+from streamkin.shards.hosts.remote import Remote
 
 GROUPS = 10
 FLEETS = {  # how to make each, its window, and the sizes to try

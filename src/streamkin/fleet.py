@@ -22,7 +22,7 @@ from streamkin.readings import Readings, StreamId
 from streamkin.results import Event, Explanation, Neighbour, Segment, Snapshot
 from streamkin.shards import Shards
 from streamkin.shards.hosts import Local, Stored
-from streamkin.shards.placing import new_host, rehosted
+from streamkin.shards.hosts.placing import new_host, rehosted
 from streamkin.times import Duration, is_whole
 
 MOST_FIRST_GROUP = 1_000_000  # counts are kept in arrays by id

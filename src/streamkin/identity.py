@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from streamkin.clock.pace import Waits
 from streamkin.compiled import Array
 from streamkin.grouping import FOUNDERS
-from streamkin.pace import Waits
 from streamkin.results import NO_GROUP
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from streamkin.poll import SPANS, Poll, Tally
+from streamkin.clock.poll import SPANS, Poll, Tally
 
 
 @pytest.mark.parametrize("distinct", [1, 3, 200, 10**9])

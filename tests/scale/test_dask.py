@@ -19,7 +19,7 @@ import streamkin as sk
 from streamkin import store
 from streamkin.inputs import files
 from streamkin.runner import Runner
-from streamkin.shards import dealing, spool
+from streamkin.shards.hosts import dealing, spool
 
 WORLDS = pytest.mark.parametrize("world", [TIDES, BELLS], ids=["trend", "density"])
 CUTS = [(0, 3), (3, 70), (70, 120), (120, 200)]
@@ -58,7 +58,7 @@ def doom(client, calls):
     """One worker dies once it has run so many more calls, before it answers the last."""
 
     def arm():
-        from streamkin.shards.actors import ShardActor
+        from streamkin.shards.hosts.actors import ShardActor
 
         run, left = ShardActor.run, iter(range(calls - 1))
 

@@ -84,7 +84,7 @@ CHANGES = {
             "streamkin.shards.registry:Registry": [_name_streams],
             "streamkin.engine.chronicle:Chronicle": [dropped("_listed")],
         },
-        moved={},
+        moved={f"streamkin.pace:{name}": f"streamkin.clock.pace:{name}" for name in ("Pace", "Waits")},
     ),
 }
 

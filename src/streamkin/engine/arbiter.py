@@ -4,12 +4,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from streamkin.clock.pace import Waits
 from streamkin.compiled import Array
 from streamkin.grouping import Sample
 from streamkin.grouping.centres import Centres
 from streamkin.grouping.hubs import Hubs
 from streamkin.identity import Identity
-from streamkin.pace import Waits
 from streamkin.profiles import Profiles
 from streamkin.shards.ageing import Census
 from streamkin.shards.verdict import Verdict

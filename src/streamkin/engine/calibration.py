@@ -6,9 +6,9 @@ The answer is the shortest stretch of event time that is enough, so the size of 
 import math
 from itertools import chain
 
+from streamkin.clock.poll import Poll
 from streamkin.engine.settings import Form, Settings
 from streamkin.methods import Model
-from streamkin.poll import Poll
 from streamkin.shards import Shards, opening
 from streamkin.survey import Survey
 

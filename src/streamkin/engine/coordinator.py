@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from streamkin.clock import RETIREMENT, Clock
+from streamkin.clock.pace import Pace
 from streamkin.compiled import Array, serial_blas
 from streamkin.engine import news
 from streamkin.engine.arbiter import SAMPLE, Arbiter, Occasion, quota_of
@@ -13,7 +14,6 @@ from streamkin.engine.reviewer import Reviewer
 from streamkin.engine.strategist import Strategist
 from streamkin.grouping import Grouping, Sample, Strategy
 from streamkin.identity import Identity
-from streamkin.pace import Pace
 from streamkin.results import MEMBER, Event, EventKind
 from streamkin.shards import Shards, joined_moves
 from streamkin.shards.ageing import Ages, Census

@@ -62,7 +62,7 @@ def _passed(
 ) -> Iterator[T]:
     """Route all of the readings. Where workers can read the files themselves, none comes through here."""
     if dataset.files and shards.host.client:
-        from streamkin.shards.dealing import deal
+        from streamkin.shards.hosts.dealing import deal
 
         rounds = deal(shards.host, dataset.files, call, args)
     else:

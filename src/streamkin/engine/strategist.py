@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from streamkin.clock.pace import Waits
 from streamkin.compiled import Array
 from streamkin.engine.arbiter import Occasion, sample_of
 from streamkin.grouping import Sample, Strategy
 from streamkin.grouping.hubs import Hubs
 from streamkin.grouping.space import renumbered
 from streamkin.identity import Identity, Proposal
-from streamkin.pace import Waits
 from streamkin.results import MEMBER, NO_GROUP
 from streamkin.shards import Shards, questions
 from streamkin.shards.ageing import Census

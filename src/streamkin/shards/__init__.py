@@ -11,10 +11,10 @@ from typing import TypeVar, TypeVarTuple
 
 import numpy as np
 
+from streamkin.clock.poll import Poll
 from streamkin.compiled import Array
 from streamkin.keys import keys_of
 from streamkin.methods import Model
-from streamkin.poll import Poll
 from streamkin.readings import Readings
 from streamkin.results import Counts
 from streamkin.shards import arrivals, questions

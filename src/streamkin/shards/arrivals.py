@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamkin.clock.poll import Tally
 from streamkin.compiled import Array
 from streamkin.keys import newcomers
 from streamkin.methods import Model, Moment
-from streamkin.poll import Tally
 from streamkin.readings import Readings
 from streamkin.results import Counts
 from streamkin.shards.shard import Shard

@@ -5,10 +5,10 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from streamkin.clock.pace import Waits
 from streamkin.compiled import Array, in_parallel, kernel, kernel_in_place
+from streamkin.compiled.lanes import WIDTH
 from streamkin.grouping.centres import FARTHEST_LINE, Centres
-from streamkin.lanes import WIDTH
-from streamkin.pace import Waits
 from streamkin.profiles import Profiles, distances
 from streamkin.shards.verdict import CONTENT, Verdict
 from streamkin.store import Store

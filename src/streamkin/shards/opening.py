@@ -4,8 +4,8 @@ import copy
 
 import numpy as np
 
+from streamkin.clock.poll import Tally
 from streamkin.compiled import Array, kernel, readonly
-from streamkin.poll import Tally
 from streamkin.shards.shard import Shard
 from streamkin.store import Store
 from streamkin.survey import Survey

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamkin.clock.pace import Waits
 from streamkin.compiled import Array
 from streamkin.grouping.centres import Centres
 from streamkin.grouping.hubs import Hubs
 from streamkin.identity import Change
-from streamkin.pace import Waits
 
 CONTENT = -1
 """In place of the tick since which a stream has wished to move."""

@@ -14,12 +14,12 @@ from streamkin.estimates import Estimate
 from streamkin.methods import Curves, Granularity, Moment, Timing
 from streamkin.methods.density import mass, readout, tuning
 from streamkin.methods.density.axes import AlongAxes, mapped
+from streamkin.methods.density.by_stream import by_stream
 from streamkin.methods.density.drift import OwnPast
 from streamkin.methods.density.even import EvenGrid
 from streamkin.methods.density.grid import BYTES_PER_CELL, Grid
 from streamkin.methods.density.regions import differing_range, marginals
 from streamkin.methods.density.shares import FLOOR, joint, roots
-from streamkin.methods.density.threads import by_stream
 from streamkin.methods.density.windows import Windows
 from streamkin.profiles import Profiles, Ruler
 from streamkin.readings import Batch

@@ -9,7 +9,7 @@ Sixteen streams go through at once, as the lanes of a tile that has a step for e
 import numpy as np
 
 from streamkin.compiled import Array, kernel_in_place
-from streamkin.lanes import (
+from streamkin.compiled.lanes import (
     WIDTH,
     Lanes,
     get,

@@ -15,8 +15,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamkin.compiled import Array, in_parallel, kernel_in_place, readonly
+from streamkin.compiled.lanes import prefetch
 from streamkin.errors import InputError
-from streamkin.lanes import prefetch
 from streamkin.readings import Batch
 from streamkin.store import Column, Store
 

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple, TypeVar
 from distributed import Client, Future, get_client
 
 from streamkin.readings import Part, Readings
-from streamkin.shards.actors import packed
 from streamkin.shards.hosts import Host, parts_of
+from streamkin.shards.hosts.actors import packed
 from streamkin.shards.shard import Shard
 
 T = TypeVar("T")

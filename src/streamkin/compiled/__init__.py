@@ -6,6 +6,7 @@ file that defines a kernel, so a kernel and the kernels that it calls stay in on
 """
 
 import os
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -84,19 +85,20 @@ def readonly(array: Array) -> Array:
 def in_parallel(work: Callable[[int, int], Result], size: int, cost: int) -> list[Result]:
     """Call `work(start, stop)` on parts of `range(size)`, given the rough `cost` of it all in nanoseconds."""
     parts = min(CORES, size, cost // _WORTH_A_THREAD)
-    if parts < 2:
+    if parts < 2 or threading.current_thread().name.startswith(_NAME):  # it would wait for itself
         return [work(0, size)]
     cuts = [size * part // parts for part in range(parts + 1)]
     others = [_pool().submit(work, cuts[part], cuts[part + 1]) for part in range(1, parts)]
     return [work(0, cuts[1]), *(other.result() for other in others)]
 
 
+_NAME = "streamkin-kernels"
 _WORTH_A_THREAD = 150_000  # nanoseconds: about three times the cost of waking one
 
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(CORES - 1, thread_name_prefix="streamkin")
+    return ThreadPoolExecutor(CORES - 1, thread_name_prefix=_NAME)
 
 
 if hasattr(os, "register_at_fork"):  # a forked child inherits the pool, but not its threads

@@ -13,10 +13,10 @@ from typing import Any, TypeVar
 from streamkin.checkpoint import frames
 from streamkin.errors import WorkerError
 from streamkin.readings import Readings
-from streamkin.shards.actors import Handle, LostError, packed, unpacked, workers_of
 from streamkin.shards.hosts import Stored
-from streamkin.shards.routing import Router
-from streamkin.shards.spool import Spool
+from streamkin.shards.hosts.actors import Handle, LostError, packed, unpacked, workers_of
+from streamkin.shards.hosts.routing import Router
+from streamkin.shards.hosts.spool import Spool
 
 T = TypeVar("T")
 log = logging.getLogger("streamkin")

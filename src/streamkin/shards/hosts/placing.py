@@ -45,12 +45,12 @@ def _count(client: object, count: int | None) -> int:
     if client is None:
         return int(count or 1)
     with needs_extra("dask", "A Dask client"):
-        from streamkin.shards.actors import workers_of
+        from streamkin.shards.hosts.actors import workers_of
     workers = workers_of(client)
     return int(count or min(len(workers), MOST_SHARDS))
 
 
 def _remote(client: object, checkpoints: Iterable[bytes | memoryview], endless: bool) -> Host:
-    from streamkin.shards.remote import Remote
+    from streamkin.shards.hosts.remote import Remote
 
     return Remote(client, checkpoints, endless)

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from streamkin.clock.poll import Poll
 from streamkin.compiled import Array
 from streamkin.methods import Moment, Timing
-from streamkin.poll import Poll
 
 PATIENCE = 30  # steps that the clock waits for streams which have fallen silent
 RETIREMENT = 4  # windows of silence after which a stream is forgotten

@@ -90,7 +90,7 @@ def store(code: Any, start: Any, length: Any, at: Any, lanes: Any) -> None:
 
 @_instruction(_LANES(_ROW, types.intp))
 def get(code: Any, start: Any, length: Any, step: Any) -> Any:
-    """From a tile: a row that is a whole number of steps of lanes."""
+    """One step of a tile, which is a row of whole steps of lanes. The step must lie within it."""
     return code.load(_place(code, start, code.mul(step, step.type(WIDTH))), align=4)
 
 

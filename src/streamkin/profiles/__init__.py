@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamkin import taxicab
 from streamkin.compiled import Array, kernel_in_place
-from streamkin.lanes import WIDTH, lanes_of, load, store, sum_of, where
+from streamkin.compiled.lanes import WIDTH, lanes_of, load, store, sum_of, where
+from streamkin.profiles import taxicab
 
 
 class Profiles(NamedTuple):
