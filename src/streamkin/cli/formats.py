@@ -1,9 +1,11 @@
 """Output for programs: CSV and JSON."""
 
 import csv
+import io
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
+from itertools import chain, islice
 from typing import Any, TextIO
 
 from streamkin import Snapshot
@@ -12,6 +14,8 @@ from streamkin.history import iso
 from streamkin.labels import Labels, shared
 from streamkin.readings import StreamId
 from streamkin.times import distinct_times
+
+ROWS_AT_ONCE = 1000  # about what a pipe holds
 
 
 def write_csv(parts: Mapping[str, Snapshot], within: str | None, out: TextIO) -> None:
@@ -28,9 +32,11 @@ def write_csv(parts: Mapping[str, Snapshot], within: str | None, out: TextIO) ->
 
 
 def write_rows(header: Iterable[str], rows: Iterable[Iterable[object]], out: TextIO) -> None:
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows(rows)
+    """Many at a write, since under PYTHONUNBUFFERED each would be a system call."""
+    rest = chain([header], rows)
+    while some := list(islice(rest, ROWS_AT_ONCE)):
+        csv.writer(text := io.StringIO(), lineterminator="\n").writerows(some)
+        out.write(text.getvalue())
 
 
 def inert(cell: object) -> object:

@@ -21,9 +21,8 @@ _USUAL = gc.get_threshold()
 @contextmanager
 def owned() -> Iterator[None]:
     """Around the whole command. Collecting garbage would take 0.2 s of its start, and as much of its end."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # An id may hold letters that the encoding lacks, and PYTHONUNBUFFERED would write each row by itself.
-        sys.stdout.reconfigure(errors="backslashreplace", write_through=False)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # an id may hold letters that the output's encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     hook, sys.unraisablehook = sys.unraisablehook, _interrupt_again
     gc.set_threshold(STARTING)
     try:
