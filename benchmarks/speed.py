@@ -60,7 +60,8 @@ def our_tick(streams: int, window: int, text: bool = False, ticks: int | None = 
     """The mean over a whole window of ticks, once two have passed; or over all of `ticks`."""
     fleet, ids, times = sk.Fleet(sk.Trend(window)), ids_of(streams, text), []
     for tick, values in zip(range(ticks or 3 * window), ticks_of(streams), strict=False):
-        batch = {"stream": ids, "time": np.full(streams, tick), "value": values}
+        # A slice is a new array, whose ids must be looked up afresh.
+        batch = {"stream": ids[:], "time": np.full(streams, tick), "value": values}
         times.append(seconds(partial(fleet.update, batch)))
     assert len(fleet.snapshot().groups) >= GROUPS - 2, "a fast wrong answer does not count"
     return statistics.mean(times if ticks else times[-window:])

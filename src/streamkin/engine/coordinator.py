@@ -20,11 +20,11 @@ from streamkin.shards.ageing import Ages, Census
 from streamkin.shards.kin import Landmarks
 from streamkin.shards.membership import Moves
 from streamkin.shards.shard import Shard
-from streamkin.shards.verdict import Verdict
 from streamkin.times import Time, public_time
 
 FEWEST_STREAMS = 3  # of two streams, neither is the odd one
 ROUNDS = 5  # of sampling and assigning at most, to find the groups that the first sample missed
+SETTLED = 1e-4  # of the streams: once fewer move, and no group changes, another round is not worth its pass
 
 
 class Coordinator:
@@ -68,7 +68,7 @@ class Coordinator:
             events += self._retune(census.ids, scheduled)
             # A strategy may find no groups at all, and need not announce the same outliers each time.
             begun = len(census.ids) or (self.grouping.final and "review" in self._last)
-            events += self._follow(census, scheduled) if begun else self._settle()
+            events += self._follow(census, scheduled) if begun else self._settle(once)
         if events:
             after = self._census().ids
             merged = [event.details["from"] for event in events if event.kind == "merged"]
@@ -114,34 +114,36 @@ class Coordinator:
             self._check_kin(census.ids)
         review = not scheduled or self._is_time("review", self.pace.review)
         deep = not scheduled or (review and self._is_time("deep", self.clock.timing.window))
-        moves, verdict = self._assign(census, Occasion(self.clock.now.tick, self.pace.waits, review, deep))
+        occasion = Occasion(self.clock.now.tick, self.pace.waits, review, deep)
+        verdict = self.grouping.verdict(census.ids, census, self.identity, occasion)
+        if verdict.waits.urgent:
+            verdict = verdict._replace(lately=self.clock.ago(verdict.waits.urgent))
+        moves = joined_moves(self.shards.tell(Shard.assign, verdict, self.time))
         if not (len(moves.streams) or verdict.changes):
             return []
         events = list(news.of_moves(moves, verdict.changes, verdict.ids, self._when))
         self.identity.left |= news.leavers(events)
         return events
 
-    def _settle(self) -> list[Event]:
-        """Find groups where there are none, with no waiting. Only the end result is news."""
-        first_id = self.identity.next_id
+    def _settle(self, once: bool) -> list[Event]:
+        """Find groups where there are none, with no waiting. Only the end result is news, if anything is."""
+        first_id, moved = self.identity.next_id, self.ready
         for _ in range(ROUNDS):
-            moves, _ = self._assign(self._census(), Occasion(self.clock.now.tick))
-            if len(moves.streams) == 0:
+            census = self._census()
+            verdict = self.grouping.verdict(census.ids, census, self.identity, Occasion(self.clock.now.tick))
+            if moved < SETTLED * self.ready and not (verdict.changes or self.grouping.final):
+                break
+            if (moved := sum(self.shards.tell(Shard.settle, verdict, self.time))) == 0:
                 break
         sizes = self._census().members[:-1]
         old = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         ids = first_id + np.arange(len(old))
         self.identity = Identity(first_id + len(ids))
         self._last["review"] = self.clock.now.tick
-        moves = joined_moves(self.shards.tell(Shard.rename, old, ids))
-        return list(news.of_first_groups(moves, ids, self._when))
-
-    def _assign(self, census: Census, occasion: Occasion) -> tuple[Moves, Verdict]:
-        """Score and move the streams, perhaps after a review of the groups."""
-        verdict = self.grouping.verdict(census.ids, census, self.identity, occasion)
-        if verdict.waits.urgent:
-            verdict = verdict._replace(lately=self.clock.ago(verdict.waits.urgent))
-        return joined_moves(self.shards.tell(Shard.assign, verdict, self.time)), verdict
+        self.shards.tell(Shard.rename, old, ids)
+        if once:
+            return []
+        return list(news.of_first_groups(joined_moves(self.shards.ask(Shard.places)), ids, self._when))
 
     def _check_kin(self, ids: Array) -> None:
         if self.clock.now.tick >= self.clock.timing.window and self._is_time("kin", self.pace.kin):

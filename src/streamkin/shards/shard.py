@@ -140,21 +140,21 @@ class Shard:
         in_blocks(check, len(self.ready), landmarks.wiggles.shape[1])
 
     def assign(self, verdict: Verdict, time: float) -> Moves:
-        def judged(own: Array) -> Judgement:
-            if isinstance(verdict.guide, Ruling):
-                return obey(self.registry.table.keys, self.ready, own, self.profiles, verdict.guide)
-            return judge(self.members, self.ready, own, self.profiles, verdict)
+        moves = self._assign(verdict, time)
+        return moves._replace(streams=self._ids(moves.streams)) if len(moves.streams) else NO_MOVES
 
-        if (moves := membership.assign(self.members, self.ready, judged, verdict, time)) is NO_MOVES:
-            return moves
-        return moves._replace(streams=self._ids(moves.streams))
+    def settle(self, verdict: Verdict, time: float) -> int:
+        """As `assign`, for moves that are no news: say only how many there were."""
+        return len(self._assign(verdict, time).streams)
 
-    def rename(self, old: Array, new: Array) -> Moves:
-        """Give the groups other ids, and return the place of every ready stream."""
-        members, slots = self.members, self.ready
-        renamed = np.append(new, NO_GROUP)[index_of(members["group"], old)]
-        members["group"][:] = np.where(members["state"] == MEMBER, renamed, NO_GROUP)
-        return self._leaving(slots)._replace(group=members["group"][slots])
+    def rename(self, old: Array, new: Array) -> None:
+        """Give the groups other ids."""
+        renamed = np.append(new, NO_GROUP)[index_of(self.members["group"], old)]
+        self.members["group"][:] = np.where(self.members["state"] == MEMBER, renamed, NO_GROUP)
+
+    def places(self) -> Moves:
+        """Of every ready stream."""
+        return self._leaving(self.ready)._replace(group=self.members["group"][self.ready])
 
     # Drift
 
@@ -180,6 +180,14 @@ class Shard:
         if drift:
             drift.restart(state, np.union1d(slots, np.flatnonzero(drift.pressure(state) >= 1)))
         return list(zip(self.registry.ids(slots), own[slots].tolist(), strict=True))
+
+    def _assign(self, verdict: Verdict, time: float) -> Moves:
+        def judged(own: Array) -> Judgement:
+            if isinstance(verdict.guide, Ruling):
+                return obey(self.registry.table.keys, self.ready, own, self.profiles, verdict.guide)
+            return judge(self.members, self.ready, own, self.profiles, verdict)
+
+        return membership.assign(self.members, self.ready, judged, verdict, time)
 
     def _feed(self, batches: Sequence[Batch], edges: Array, then: Moment, last: Batch | None = None) -> None:
         self.view.model.absorb(self.view.state, batches, edges, self.view.now)
