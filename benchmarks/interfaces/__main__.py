@@ -9,6 +9,7 @@ unless it says otherwise.
 import compileall
 import sys
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import streamkin as sk
@@ -91,8 +92,9 @@ def cell(timing: Timing, large: bool) -> str:
 
 def main() -> None:
     compileall.compile_dir(Path(sk.__file__).parent, quiet=1)  # as an installer does
-    for by in METHODS:  # load the kernels
-        library.followed(LIVE, by)
+    for by, channels in product(METHODS, (1, 2, 3, 16)):  # load the kernels
+        library.followed(case := Case(100, 60, channels, text=channels == 1), by)
+        library.cluster("Arrow", case, by)
     print("| Work | Input | Trend | Density |\n|---|---|---|---|")
     for name, work, case in ROWS:
         if all(word.lower() in f"{name} {case}".lower() for word in sys.argv[1:]):

@@ -12,7 +12,7 @@ import pyarrow as pa
 import streamkin as sk
 
 START = np.datetime64("2026-01-01T00:00:00")
-PATIENCE = 2.0  # seconds after which work is not tried again
+PATIENCE = 1.5  # seconds after which work is not tried again
 
 
 @dataclass(frozen=True)

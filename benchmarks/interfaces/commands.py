@@ -66,7 +66,7 @@ def watch_piped(case: Case, by: str) -> Timing:
 
 def watch_with_state(case: Case, by: str) -> Timing:
     floor = reading("Parquet", case)
-    return Timing(best(lambda: _state(case, by)), floor)
+    return Timing(best(lambda: _new_state(case, by)), floor)
 
 
 def history(options: str, case: Case, by: str) -> Timing:
@@ -80,7 +80,10 @@ def history(options: str, case: Case, by: str) -> Timing:
     return Timing(streamkin("history", state, *options.split()), floor)
 
 
-def _state(case: Case, by: str) -> Path:
+def _new_state(case: Case, by: str) -> Path:
     state = Path(tempfile.mkdtemp(dir=SCRATCH.name))
     python("-m", "streamkin", "watch", written("Parquet", case), *case.options(by), "--state", state)
     return state
+
+
+_state = lru_cache(maxsize=2)(_new_state)

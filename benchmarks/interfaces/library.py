@@ -105,9 +105,10 @@ def save(case: Case, by: str) -> Timing:
 
 def load(case: Case, by: str) -> Timing:
     followed(case, by, "Arrow")[0].save(SAVED)
-    return Timing(best(lambda: sk.Fleet.load(SAVED)), best(SAVED.read_bytes))
+    return Timing(best(lambda: sk.Fleet.load(SAVED)), one_pass(SAVED.stat().st_size))
 
 
+@lru_cache(maxsize=2)
 def _pass_over(fleet: sk.Fleet) -> float:
     fleet.save(SAVED)
     return one_pass(SAVED.stat().st_size)
