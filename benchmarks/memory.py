@@ -1,4 +1,4 @@
-"""The memory that a stream takes, as the operating system counts it, beside the limits that we promise.
+"""The memory that a stream takes, as Python and the operating system count it, beside the limits that we promise.
 
     python -m benchmarks.memory [WORD ...]
 
@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import tracemalloc
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -43,19 +44,21 @@ def resident(which: str) -> int:
     return 1024 * int(Path("/proc/self/status").read_text().partition(f"{which}:")[2].split()[0])
 
 
-def measure(by: str, case: Case) -> tuple[float, float]:
-    """The bytes a stream at the end, and at the peak."""
+def measure(by: str, case: Case) -> list[float]:
+    """The bytes a stream that are allocated at the end, resident at the end, and resident at the peak."""
     small = Case(500, case.ticks, case.channels, text=case.text)
     sk.Fleet(case.method(by)).update(small.table())
     fleet, batches = sk.Fleet(case.method(by)), case.batches()
     batch = next(batches)
-    before = resident("VmRSS")
+    before, arrow = resident("VmRSS"), pyarrow.total_allocated_bytes()
+    tracemalloc.start()
     fleet.update(batch)
     for batch in batches:
         fleet.update(batch)
-    used = resident("VmRSS") - before, resident("VmHWM") - before
+    allocated = tracemalloc.get_traced_memory()[0] + pyarrow.total_allocated_bytes() - arrow
+    used = allocated, resident("VmRSS") - before, resident("VmHWM") - before
     assert len(fleet.snapshot().groups) > 1, "a small wrong answer does not count"
-    return used[0] / case.streams, used[1] / case.streams
+    return [size / case.streams for size in used]
 
 
 def command_peaks(case: Case) -> Iterator[float]:
@@ -79,7 +82,7 @@ def is_chosen(name: str, case: Case) -> bool:
 
 
 def main() -> None:
-    print("| Method | Input | Limit | Bytes a stream | At the peak |\n|---|---|---|---|---|")
+    print("| Method | Input | Limit | Allocated | Resident | At the peak |\n|---|---|---|---|---|---|")
     for by, case in CASES:
         if is_chosen(name := f"Trend, window {case.window}" if by == "trend" else "Density", case):
             with multiprocessing.get_context("spawn").Pool(1) as pool:

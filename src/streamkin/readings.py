@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,6 +70,10 @@ class Batch:
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Batch":
         return Batch(self.streams[rows], self.times[rows], tuple(values[rows] for values in self.values))
+
+    @cached_property
+    def earliest(self) -> float:
+        return float(self.times.min(initial=np.inf))
 
     def where(self, wanted: NDArray[np.bool_]) -> "Batch":
         return self if wanted.all() else self[np.flatnonzero(wanted)]

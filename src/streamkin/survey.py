@@ -134,8 +134,9 @@ class Survey:
 
     def _note_times(self, batches: Sequence[Batch]) -> None:
         times, latest = self._state["times"], self._state["latest"]
-        for batch in reversed(batches):  # see `_keep_times`
-            times[self._keys > self._highest_key(), _BAR] = np.inf  # these can no longer make the sample
+        for done, batch in enumerate(reversed(batches)):  # see `_keep_times`
+            if done.bit_count() <= 1:  # ever more seldom, since it takes a pass over all streams
+                times[self._keys > self._highest_key(), _BAR] = np.inf  # these can no longer make the sample
             _keep_times(batch.streams, readonly(batch.times), times, latest)
 
     def _note_ranges(self, channel: int, batches: Sequence[Batch]) -> None:

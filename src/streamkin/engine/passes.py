@@ -130,4 +130,6 @@ def _gather(shard: Shard, batch: Batch, plan: Plan) -> None:
 
 
 def _within(shard: Shard, batches: list[Batch], start: float) -> list[Batch]:
-    return list(filter(len, (shard.intake.keep(batch, batch.times >= start, OUTSIDE) for batch in batches)))
+    keep = shard.intake.keep
+    kept = (each if each.earliest >= start else keep(each, each.times >= start, OUTSIDE) for each in batches)
+    return list(filter(len, kept))

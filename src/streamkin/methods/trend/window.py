@@ -66,8 +66,11 @@ def advance(state: Store, batches: Sequence[Batch], edges: Array, tick: int, per
     sums = np.zeros((state.size, channels, len(edges)))
     counts = np.zeros(sums.shape, np.float32)
     for batch in batches:
+        ticks = np.zeros(len(batch), np.uint32)
+        if len(edges) > 1:
+            _find_ticks(readonly(batch.times), edges, ticks)
         for channel, values in enumerate(batch.values):
-            _gather(batch.streams, readonly(batch.times), readonly(values), edges, channel, sums, counts)
+            _gather(batch.streams, ticks, readonly(values), channel, sums, counts)
     arrays = [_by_row(sums), _by_row(counts), *[_by_row(state[name]) for name in _SLIDING]]
     pla = [_by_row(state[name]) for name in ("pieces", "latest") if name in state.columns]
     rate, bridge = 2 / (1 + period), longest_bridge(window)
@@ -84,22 +87,29 @@ def _by_row(column: Array) -> Array:
 
 
 @kernel_in_place
-def _gather(
-    slots: Array, times: Array, values: Array, edges: Array, channel: int, sums: Array, counts: Array
-) -> None:
-    last = len(edges) - 1
-    tick = 0
-    for row, value in enumerate(values):
-        time = times[row]
-        if time < edges[tick] or (tick < last and time >= edges[tick + 1]):
+def _find_ticks(times: Array, edges: Array, out: Array) -> None:
+    last, tick = len(edges) - 1, 0
+    rate = last / (edges[last] - edges[0])
+    for row, time in enumerate(times):
+        guess = int(min(max((time - edges[0]) * rate, 0), last))  # right unless ticks were skipped
+        if edges[guess] <= time and (guess == last or time < edges[guess + 1]):
+            tick = guess
+        elif time < edges[tick] or (tick < last and time >= edges[tick + 1]):
             tick, left = 0, last + 1
             while left > 1:
                 half = left // 2
                 tick += half if time >= edges[tick + half] else 0
                 left -= half
+        out[row] = tick
+
+
+@kernel_in_place
+def _gather(slots: Array, ticks: Array, values: Array, channel: int, sums: Array, counts: Array) -> None:
+    """Shuffled rows all miss the cache. In so short a loop, many can wait at once."""
+    for row, value in enumerate(values):
         if value == value:
-            sums[slots[row], channel, tick] += value
-            counts[slots[row], channel, tick] += 1
+            sums[np.uint32(slots[row]), channel, ticks[row]] += value
+            counts[np.uint32(slots[row]), channel, ticks[row]] += 1
 
 
 @kernel_in_place
