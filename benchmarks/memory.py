@@ -1,4 +1,4 @@
-"""The memory that a stream takes, as Python and the operating system count it, beside the limits that we promise.
+"""The memory that a stream takes, as Python and the operating system count it, beside our limits.
 
     python -m benchmarks.memory [WORD ...]
 
