@@ -37,11 +37,6 @@ def dropped(name: str) -> Step:
     return lambda stored: stored.pop(name)
 
 
-def with_column(store: str, name: str, column: Column) -> Step:
-    """A new column, at its fill, in the `Store` that is this attribute."""
-    return lambda stored: stored[store].declare(name, column)
-
-
 def _host_shards(stored: Attributes) -> None:
     shards = stored.pop("_shards")
     stored["host"] = instance("streamkin.shards.hosts:Local", {"shards": shards})
