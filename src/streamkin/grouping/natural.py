@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamkin.compiled import Array
-from streamkin.grouping import Sample
+from streamkin.grouping import CROWD, Sample
 from streamkin.grouping.centres import Centres
 from streamkin.grouping.gaps import Bar, merged, strengths_of_halves
 from streamkin.grouping.pieces import halved, polished, ward_cut
@@ -23,6 +23,7 @@ SPLIT_HEIGHT = 1.25  # of the bar, to split a standing group
 HINT_HEIGHT = 0.6  # for its two halves to show that a calm group is worth cutting up
 NEW_HEIGHT = 1.0  # for a new group to stand apart from all others
 MERGE_HEIGHT = 0.55  # and for standing groups to stay apart
+WIDEST = 1.0  # a stream counts in the fleet's width as no farther than a stranger, even if it is stuck
 SPIKES = 0.025  # of the cells: a spike or two, with what smoothing spreads them over
 WORTH = 0.6  # times the log of the fleet's size: a larger fleet offers more chances to find a small clique
 
@@ -55,7 +56,10 @@ def _related(sample: Sample, rows: Array, ruler: Ruler) -> Array:
 
 def _partition(sample: Sample, rows: Array, ruler: Ruler, calm: Array) -> Array:
     points = Points(rows, sample.profiles.noise, sample.weights)
-    bar = Bar(max(ruler.far, _width(points)), ruler.negligible, WORTH * np.log(sample.weights.sum()))
+    bar = Bar(ruler.far, ruler.negligible, WORTH * np.log(sample.weights.sum()))
+    if calm.all() and _stands_at_any_width(points, sample.labels, bar, ruler):
+        return sample.labels
+    bar = bar._replace(far=max(ruler.far, _width(points)))
     if sample.groups == 0:
         return without_strays(sample, _divide(_despiked(points, ruler), bar, ruler.caution), ruler)
     whole = _left_whole(points, np.where(calm, sample.labels, -1), bar, ruler.caution * HINT_HEIGHT)
@@ -67,18 +71,30 @@ def _partition(sample: Sample, rows: Array, ruler: Ruler, calm: Array) -> Array:
     return merged(points, labels, bar, ruler.caution * heights)
 
 
+def _stands_at_any_width(points: Points, labels: Array, bar: Bar, ruler: Ruler) -> bool:
+    """Whether a review is sure to change nothing. Measuring the fleet's width would take a third of it."""
+    sizes = np.bincount(labels)
+    if sizes.min() < CROWD:  # they might be strays
+        return False
+    if strengths_of_halves(points, halved(points.rows, labels), bar).max() >= ruler.caution * HINT_HEIGHT:
+        return False
+    heights = np.full(len(sizes), ruler.caution * MERGE_HEIGHT)
+    return bool(
+        merged(points, labels, bar._replace(far=max(bar.far, WIDEST)), heights).max() == len(sizes) - 1
+    )
+
+
 def _append(labels: Array, rows: Array, parts: Array) -> None:
     labels[rows] = np.where(parts < 0, -1, parts + labels.max() + 1)
 
 
 def _width(points: Points) -> float:
-    """The fleet's typical distance from its mean, along the directions in which groups can differ.
-
-    A stuck stream counts as no more than a stranger.
-    """
+    """The fleet's typical distance from its mean, along the directions in which groups can differ."""
     rows, weights = principal(points.rows), points.weights
     offsets = rows - weights @ rows / weights.sum()
-    return float(np.sqrt(weights @ np.minimum(np.einsum("ij,ij->i", offsets, offsets), 1) / weights.sum()))
+    return float(
+        np.sqrt(weights @ np.minimum(np.einsum("ij,ij->i", offsets, offsets), WIDEST**2) / weights.sum())
+    )
 
 
 def _left_whole(points: Points, labels: Array, bar: Bar, height: float) -> Array:
