@@ -12,6 +12,11 @@ from numpy.typing import NDArray
 StreamId = str | int
 
 
+def id_type(ids: pa.Array) -> pa.DataType:
+    """Of the ids themselves, also where they are in a dictionary."""
+    return getattr(ids.type, "value_type", ids.type)
+
+
 @dataclass(frozen=True)
 class Readings:
     """Rows of (stream, time, one value per channel), in any order.
@@ -43,8 +48,7 @@ class Readings:
         """The rows of one or more chunks of a dataset."""
         columns = [chunk.streams for chunk in chunks]
         if len({column.type for column in columns}) > 1:  # as from a wide file and a long one
-            plain = getattr(columns[0].type, "value_type", columns[0].type)
-            columns = [column.cast(plain) for column in columns]
+            columns = [column.cast(id_type(columns[0])) for column in columns]
         times = np.concatenate([chunk.times for chunk in chunks])
         values = tuple(map(np.concatenate, zip(*(chunk.values for chunk in chunks), strict=True)))
         return replace(chunks[0], streams=pa.concat_arrays(columns), times=times, values=values, dropped={})

@@ -39,7 +39,7 @@ class Reviewer:
         twins = ids[:0] if self.grouping.fixed else ids[centres.coincide()[: len(ids)]]
         if occasion.review or len(twins):
             groups = np.append(ids, NO_GROUP)[sample.labels]
-            calm = _calm(sample, centres, ids, identity) & (not occasion.deep)
+            calm = np.zeros(len(groups), bool) if occasion.deep else _calm(sample, centres, ids, identity)
             parts = self.grouping.propose(sample, self.shards.model.ruler, calm)
             if sample.groups == len(ids) and sample.is_cut_as(parts):
                 identity.withdraw()
@@ -60,7 +60,7 @@ class Reviewer:
 
 
 def _calm(sample: Sample, centres: Centres, ids: Array, identity: Identity) -> Array:
-    """The rows of the groups that have no split pending, and no two members beyond their line."""
+    """The rows of the groups that have no change pending, and no two members beyond their line."""
     (cells, noise), labels = sample.profiles, sample.labels
     beyond = centres.to_own(cells, labels) > centres.lines(labels, noise)
     calm = np.bincount(labels + 1, beyond, len(ids) + 1) < 2

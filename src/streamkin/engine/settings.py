@@ -16,7 +16,7 @@ from streamkin.grouping.natural import Natural
 from streamkin.grouping.standard import Clusterer, KMedoids
 from streamkin.methods import Method
 from streamkin.methods.trend import Trend
-from streamkin.readings import Readings
+from streamkin.readings import Readings, id_type
 from streamkin.times import Duration, length_of
 
 
@@ -83,8 +83,7 @@ class Form(NamedTuple):
 
     @classmethod
     def of(cls, readings: Readings) -> Self:
-        ids = readings.streams.type
-        return cls(readings.channels, readings.dated, pa.types.is_integer(getattr(ids, "value_type", ids)))
+        return cls(readings.channels, readings.dated, pa.types.is_integer(id_type(readings.streams)))
 
     def conformed(self, readings: Readings) -> Readings:
         """The readings with these channels in this order. A channel that they lack is a gap."""

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamkin.compiled import Array, kernel, kernel_in_place
+from streamkin.grouping.pieces import halved
 from streamkin.grouping.space import Points, renumbered
 
 GAP = 2.3  # what sets need when they are as far apart as the fleet is wide
@@ -51,7 +52,8 @@ def merged(points: Points, labels: Array, bar: Bar, heights: Array) -> Array:
 
 
 def strengths_of_halves(points: Points, labels: Array, bar: Bar) -> Array:
-    """How far each pair of sets, labelled 2n and 2n + 1, clears the bar. 1 is just enough."""
+    """How far the two halves of each set clear the bar. 1 is just enough."""
+    labels = halved(points.rows, labels)
     dots, squares = _dots(points.rows, labels, 2 * (labels.max() // 2 + 1))
     strengths = np.zeros(dots.shape[1] // 2)
     _weigh_halves(dots, squares, points.noise, points.weights, labels, strengths, *bar)

@@ -13,7 +13,7 @@ from streamkin.compiled import Array
 from streamkin.grouping import CROWD, Sample
 from streamkin.grouping.centres import Centres
 from streamkin.grouping.gaps import Bar, merged, strengths_of_halves
-from streamkin.grouping.pieces import halved, polished, ward_cut
+from streamkin.grouping.pieces import polished, ward_cut
 from streamkin.grouping.space import Points, means_of, points_of, principal, renumbered, squared_to_neighbour
 from streamkin.grouping.strays import without_strays
 from streamkin.profiles import Ruler
@@ -76,7 +76,7 @@ def _stands_at_any_width(points: Points, labels: Array, bar: Bar, ruler: Ruler) 
     sizes = np.bincount(labels)
     if sizes.min() < CROWD:  # they might be strays
         return False
-    if strengths_of_halves(points, halved(points.rows, labels), bar).max() >= ruler.caution * HINT_HEIGHT:
+    if strengths_of_halves(points, labels, bar).max() >= ruler.caution * HINT_HEIGHT:
         return False
     heights = np.full(len(sizes), ruler.caution * MERGE_HEIGHT)
     return bool(
@@ -102,7 +102,7 @@ def _left_whole(points: Points, labels: Array, bar: Bar, height: float) -> Array
     labels = renumbered(labels, least=2)
     if (whole := labels >= 0).any():
         points, labels = points.among(whole), labels[whole]
-        whole[whole] = strengths_of_halves(points, halved(points.rows, labels), bar)[labels] < height
+        whole[whole] = strengths_of_halves(points, labels, bar)[labels] < height
     return np.asarray(whole)
 
 

@@ -18,7 +18,7 @@ from streamkin.inputs.paths import File, blaming, find_files, stream_names
 from streamkin.inputs.plan import Plan
 from streamkin.inputs.reshape import reshape
 from streamkin.inputs.survey import Survey, survey
-from streamkin.readings import Part, Readings
+from streamkin.readings import Part, Readings, id_type
 
 _MOST_NOTES = 8  # Files that differ each add their own; more than this is noise.
 _AHEAD_CELLS = 16_000_000  # About 150 MB: what is parsed while the engine loads its kernels.
@@ -95,7 +95,7 @@ def _conformed(chunk: Readings, channels: tuple[str, ...], text_ids: bool) -> Re
         chunk = replace(
             chunk, values=tuple(own.get(name.casefold(), gap) for name in channels), channels=channels
         )
-    if text_ids and pa.types.is_integer(getattr(chunk.streams.type, "value_type", chunk.streams.type)):
+    if text_ids and pa.types.is_integer(id_type(chunk.streams)):
         chunk = replace(chunk, streams=chunk.streams.cast(pa.string()))
     return chunk
 

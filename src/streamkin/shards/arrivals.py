@@ -35,9 +35,7 @@ def has_room(shard: Shard, more: int) -> bool:
 
 
 def check_room(shard: Shard, keys: Array) -> None:
-    table = shard.registry.table
-    for view in shard.views:
-        view.state.check_room(int(table.used.sum()) + len(newcomers(keys, table.find(keys))))
+    shard.check_room(len(newcomers(keys, shard.registry.table.find(keys))))
 
 
 def check_fit(shard: Shard, model: Model) -> None:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from streamkin.compiled import Array, in_parallel, kernel, readonly
 from streamkin.keys import KeyTable
-from streamkin.readings import Batch, StreamId
+from streamkin.readings import Batch, StreamId, id_type
 from streamkin.store import Column, Store
 
 
@@ -27,7 +27,7 @@ class Registry:
         slots, first = self.table.add(keys), len(self._names)
         self.store.reset(slots)
         self.store["name"][slots] = first + np.arange(len(slots))
-        numbered = pa.types.is_integer(getattr(ids.type, "value_type", ids.type))
+        numbered = pa.types.is_integer(id_type(ids))
         self._names = joined_ids([self._names, ids.cast(pa.int64() if numbered else pa.large_string())])
         return slots
 

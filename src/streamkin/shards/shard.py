@@ -61,11 +61,20 @@ class Shard:
         """The usable readings, by slot. Streams that are new get one."""
         slots = self.registry.table.find(keys)
         if len(new := newcomers(keys, slots)):
-            for view in self.views:
-                view.state.check_room(int(self.registry.table.used.sum()) + len(new))
+            self.check_room(len(new))
             self.clean(self.registry.enrol(keys[new], readings.streams.take(new)))
             slots = self.registry.table.find(keys)
         return self.intake.usable(slots, readings)
+
+    def check_room(self, more: int) -> None:
+        """Refuse so many more streams if they would not fit."""
+        for view in self.views:
+            view.state.check_room(int(self.registry.table.used.sum()) + more)
+
+    def clean(self, slots: Array) -> None:
+        """Start these slots afresh, but for the registry."""
+        for store in (self.members, *(view.state for view in self.views)):
+            store.reset(slots)
 
     def absorb(self, batches: Sequence[Batch], edges: Array, then: Moment, last: Batch | None = None) -> None:
         """Take in the readings of the ticks that start at `edges`, for good.
@@ -223,8 +232,3 @@ class Shard:
     def _leaving(self, slots: Array) -> Moves:
         state, group, score = (self.members[name][slots] for name in ("state", "group", "score"))
         return Moves(self._ids(slots), state, group, np.full(len(slots), NO_GROUP), score)
-
-    def clean(self, slots: Array) -> None:
-        """Start these slots afresh, but for the registry."""
-        for store in (self.members, *(view.state for view in self.views)):
-            store.reset(slots)
