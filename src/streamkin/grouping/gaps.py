@@ -13,7 +13,7 @@ import numpy as np
 
 from streamkin.compiled import Array, kernel, kernel_in_place
 from streamkin.grouping.pieces import halved
-from streamkin.grouping.space import Points, renumbered
+from streamkin.grouping.space import Points, about_mean, renumbered, sums_of
 
 GAP = 2.3  # what sets need when they are as far apart as the fleet is wide
 NEARNESS = 0.75  # the gap needed goes as their distance to the power of minus this
@@ -73,9 +73,8 @@ def gaps_to_nearest(rows: Array, labels: Array) -> Array:
 
 def _dots(rows: Array, labels: Array, count: int) -> tuple[Array, Array]:
     """Each row's dot product with the sum of each set, and with itself."""
-    rows = rows - rows.mean(axis=0)
-    members = (labels == np.arange(count)[:, None]).astype(rows.dtype)
-    dots = rows @ (members @ rows).T
+    rows = about_mean(rows)
+    dots = rows @ sums_of(rows, labels, count).T
     return dots.astype(np.float64), np.einsum("ij,ij->i", rows, rows).astype(np.float64)
 
 

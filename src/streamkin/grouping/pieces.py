@@ -41,7 +41,7 @@ def polished(points: Array, labels: Array, rounds: int = 3) -> Array:
 def halved(points: Array, labels: Array) -> Array:
     """Cut each set in two, across its main direction. Set n gives 2n and 2n + 1. No label may be skipped."""
     order, starts = labels.argsort(kind="stable"), np.append(0, np.bincount(labels).cumsum())
-    offsets = (points - means_of(points, labels)[labels])[order]
+    offsets = (points - means_of(points, labels).take(labels, axis=0)).take(order, axis=0)
     halves, along = np.empty(len(labels), np.int64), np.einsum("ij,ij->i", offsets, offsets)
     _halve(offsets, order, starts, np.empty(offsets.shape[1], np.float32), along, halves)
     return halves

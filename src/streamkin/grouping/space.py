@@ -73,7 +73,7 @@ def _spliced(points: Array, known: Array, guesses: Array, centred: bool) -> Arra
 
 def principal(points: Array) -> Array:
     """The points' coordinates along their main directions."""
-    centred = points - points.mean(axis=0)
+    centred = about_mean(points)
     if min(centred.shape) <= DIRECTIONS + 1:
         return np.asarray(centred, np.float64)
     if centred.shape[1] <= FEW_CELLS:
@@ -95,9 +95,21 @@ def squared_to_neighbour(points: Array, rank: int) -> Array:
     )
 
 
+def about_mean(points: Array) -> Array:
+    """As a product, which takes a fifth of the time of `mean` down narrow columns."""
+    offsets: Array = points - np.ones(len(points), points.dtype) @ points / max(1, len(points))
+    return offsets
+
+
+def sums_of(points: Array, labels: Array, count: int) -> Array:
+    """Of each label's points. Skips label -1."""
+    sums: Array = np.eye(count + 1, count, dtype=points.dtype).take(labels, axis=0).T @ points
+    return sums
+
+
 def means_of(points: Array, labels: Array) -> Array:
-    members = (labels == np.arange(labels.max() + 1)[:, None]).astype(points.dtype)
-    means: Array = members @ points / members.sum(axis=1, keepdims=True)
+    sizes = np.bincount(labels + 1)[1:, None].astype(points.dtype)
+    means: Array = sums_of(points, labels, len(sizes)) / sizes
     return means
 
 
